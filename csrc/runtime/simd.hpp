@@ -1,0 +1,120 @@
+// Vector types of the target being compiled, and the few operations that xsimd lacks or does slowly.
+// This is the only file with intrinsics. Include it from *.simd.cpp files alone.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <xsimd/xsimd.hpp>
+
+#if defined(__GNUC__)
+#define LEVAN_INLINE inline __attribute__((always_inline))
+#define LEVAN_UNROLL _Pragma("GCC unroll 32")
+#else
+#define LEVAN_INLINE __forceinline
+#define LEVAN_UNROLL
+#endif
+
+namespace levan::LEVAN_TARGET {
+
+using Floats = xsimd::batch<float>;
+using Doubles = xsimd::batch<double>;
+using Ints = xsimd::batch<std::int32_t>;
+using Quad = xsimd::make_sized_batch_t<float, 4>;
+constexpr int kFloats = int(Floats::size);
+constexpr int kDoubles = int(Doubles::size);
+constexpr int kRegisters = XSIMD_WITH_AVX512F || XSIMD_WITH_NEON64 ? 32 : 16;
+
+LEVAN_INLINE Floats load(const float* from) { return Floats::load_unaligned(from); }
+LEVAN_INLINE Doubles load(const double* from) { return Doubles::load_unaligned(from); }
+LEVAN_INLINE void store(float* to, Floats value) { value.store_unaligned(to); }
+LEVAN_INLINE void store(double* to, Doubles value) { value.store_unaligned(to); }
+
+LEVAN_INLINE void prefetch([[maybe_unused]] const void* address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(address);
+#endif
+}
+
+// kFloats bytes as floats.
+LEVAN_INLINE Floats bytes_to_floats(const std::uint8_t* from) {
+#if XSIMD_WITH_AVX512F
+  return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+#elif XSIMD_WITH_AVX2
+  return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+#elif XSIMD_WITH_SSE2
+  const __m128i zero = _mm_setzero_si128();
+  return _mm_cvtepi32_ps(_mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_loadu_si32(from), zero), zero));
+#else
+  return Floats::load_unaligned(from);
+#endif
+}
+
+// kDoubles bytes as doubles.
+LEVAN_INLINE Doubles bytes_to_doubles(const std::uint8_t* from) {
+#if XSIMD_WITH_AVX512F
+  return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+#elif XSIMD_WITH_AVX2
+  return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_loadu_si32(from)));
+#else
+  return Doubles(double(from[0]), double(from[1]));
+#endif
+}
+
+// Two vectors of doubles as one of floats.
+LEVAN_INLINE Floats narrow(Doubles low, Doubles high) {
+#if XSIMD_WITH_AVX512F
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
+#elif XSIMD_WITH_AVX2
+  return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+#elif XSIMD_WITH_SSE2
+  return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
+#else
+  return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
+#endif
+}
+
+// The even-numbered and the odd-numbered elements of the sequence (low, high).
+LEVAN_INLINE void unzip(Floats low, Floats high, Floats& even, Floats& odd) {
+#if XSIMD_WITH_AVX512F
+  const __m512i evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+  even = _mm512_permutex2var_ps(low, evens, high);
+  odd = _mm512_permutex2var_ps(low, _mm512_add_epi32(evens, _mm512_set1_epi32(1)), high);
+#elif XSIMD_WITH_AVX2
+  even = _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps(low, high, 0x88)), 0xD8));
+  odd = _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps(low, high, 0xDD)), 0xD8));
+#elif XSIMD_WITH_SSE2
+  even = _mm_shuffle_ps(low, high, 0x88);
+  odd = _mm_shuffle_ps(low, high, 0xDD);
+#else
+  even = vuzp1q_f32(low, high);
+  odd = vuzp2q_f32(low, high);
+#endif
+}
+
+#if XSIMD_WITH_AVX512F
+LEVAN_INLINE void unzip(Doubles low, Doubles high, Doubles& even, Doubles& odd) {
+  even = _mm512_permutex2var_pd(low, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), high);
+  odd = _mm512_permutex2var_pd(low, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), high);
+}
+#endif
+
+// Transposes a square matrix held as one vector a row.
+template <class Vector>
+LEVAN_INLINE void transpose(Vector* rows) {
+  constexpr int size = int(Vector::size);
+#if XSIMD_WITH_AVX512F
+  // Unzipping the whole matrix rotates the bits of each element's index by one; log2(size) turns swap row and column.
+  LEVAN_UNROLL
+  for (int turn = 1; turn < size; turn *= 2) {
+    Vector next[size];
+    LEVAN_UNROLL
+    for (int i = 0; i < size / 2; ++i) unzip(rows[2 * i], rows[2 * i + 1], next[i], next[size / 2 + i]);
+    LEVAN_UNROLL
+    for (int i = 0; i < size; ++i) rows[i] = next[i];
+  }
+#else
+  xsimd::transpose(rows, rows + size);
+#endif
+}
+
+}  // namespace levan::LEVAN_TARGET

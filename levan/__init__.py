@@ -1,0 +1,54 @@
+"""Fast deformable part models, learned with or without boxes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from levan.dpm.blocks import correlate, distance_transform, hog, hog_pyramid
+    from levan.dpm.detections import Detections
+    from levan.dpm.detector import Detector, load
+    from levan.errors import InputError, LevanError
+    from levan.supervised.evaluation import evaluate
+    from levan.supervised.training import train
+    from levan.webly.learning import learn
+
+__all__ = [
+    "Detections",
+    "Detector",
+    "InputError",
+    "LevanError",
+    "correlate",
+    "distance_transform",
+    "evaluate",
+    "hog",
+    "hog_pyramid",
+    "learn",
+    "load",
+    "train",
+]
+
+# Each name is imported on first use, so that detecting does not pay for the libraries that learning needs.
+_HOMES = {
+    "Detections": "dpm.detections",
+    "Detector": "dpm.detector",
+    "InputError": "errors",
+    "LevanError": "errors",
+    "correlate": "dpm.blocks",
+    "distance_transform": "dpm.blocks",
+    "evaluate": "supervised.evaluation",
+    "hog": "dpm.blocks",
+    "hog_pyramid": "dpm.blocks",
+    "learn": "webly.learning",
+    "load": "dpm.detector",
+    "train": "supervised.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'levan' has no attribute {name!r}")
+    return getattr(import_module(f"levan.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Deformable part models: their files, detection and latent training."""

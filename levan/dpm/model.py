@@ -1,0 +1,159 @@
+"""A mixture of star models, as plain read-only arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from levan.arrays import Floats, Ints
+from levan.errors import InputError
+
+CHANNELS = 32
+PART_SIZE = 6
+MAX_ROOT_SIZE = 60
+MAX_PARTS = 32
+MAX_COMPONENTS = 4096
+MAX_INTERVAL = 40
+# Channel i of a mirrored feature map is this channel of the original.
+MIRRORED_CHANNELS = np.r_[9:-1:-1, 17:9:-1, 18, 26:18:-1, 29, 30, 27, 28, 31]
+
+
+def mirror_features(features: Any) -> Any:
+    """The left-right mirror image of feature maps or filters, shaped (..., rows, columns, 32)."""
+    return features[..., ::-1, MIRRORED_CHANNELS]
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """One star: a root filter, and parts on springs at twice its resolution.
+
+    Attributes
+    ----------
+    root : (rows, columns, 32)
+    bias : (2,)
+        Added to the score when the root lies in the finest octave that roots use, and in any coarser one.
+    parts : (n_parts, rows, columns, 32)
+        At most 6 x 6 cells each.
+    anchors : (n_parts, 2)
+        The resting x and y of each part, in part cells from the root's top left corner.
+    deformations : (n_parts, 4)
+        The cost of dx^2, dx, dy^2 and dy, where d is the anchor minus the placement.
+    box_regression : (4, 2 * n_parts + 3) or None
+        Maps the centres of root and parts, relative to the window, and a constant 1 to the shifts of x1, y1, x2 and
+        y2 as fractions of the window.
+    phrase : str
+        The variation that the component stands for; empty if it has none but the model's label.
+    is_mirror : bool
+        Whether this is the mirror image of the component before it, whose weights it shares.
+    """
+
+    root: Floats
+    bias: Floats = field(default_factory=lambda: np.zeros(2))
+    parts: Floats = field(default_factory=lambda: np.zeros((0, PART_SIZE, PART_SIZE, CHANNELS)))
+    anchors: Ints = field(default_factory=lambda: np.zeros((0, 2), int))
+    deformations: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    box_regression: Floats | None = None
+    phrase: str = ""
+    is_mirror: bool = False
+
+    def __post_init__(self) -> None:
+        self._freeze("root", (range(1, MAX_ROOT_SIZE + 1),) * 2 + (CHANNELS,))
+        self._freeze("parts", (range(MAX_PARTS + 1), *(range(1, PART_SIZE + 1),) * 2, CHANNELS))
+        n_parts = len(self.parts)
+        self._freeze("bias", (2,))
+        self._freeze("anchors", (n_parts, 2), np.int32)
+        self._freeze("deformations", (n_parts, 4))
+        if self.box_regression is not None:
+            self._freeze("box_regression", (4, 2 * n_parts + 3))
+        if (np.abs(self.anchors.astype(int)) > 2 * MAX_ROOT_SIZE).any():
+            raise InputError(f"anchors must lie within {2 * MAX_ROOT_SIZE} cells of the root")
+
+    def _freeze(self, name: str, shape: tuple[int | range, ...], dtype: type = np.float32) -> None:
+        array: Any = np.array(getattr(self, name), dtype=dtype, order="C")
+        allowed = [size if isinstance(size, range) else range(size, size + 1) for size in shape]
+        if array.ndim != len(allowed) or any(n not in sizes for n, sizes in zip(array.shape, allowed, strict=True)):
+            wanted = ", ".join(f"{sizes[0]}..{sizes[-1]}" if len(sizes) > 1 else str(sizes[0]) for sizes in allowed)
+            raise InputError(f"{name} must have shape ({wanted}), got {array.shape}")
+        if not np.isfinite(array).all():
+            raise InputError(f"{name} holds a value that is not finite")
+        array.flags.writeable = False
+        object.__setattr__(self, name, array)
+
+    def mirrored(self) -> "Component":
+        """The component that finds the mirror image of what this one finds."""
+        anchors = self.anchors.copy()
+        anchors[:, 0] = 2 * self.root.shape[1] - self.parts.shape[2] - anchors[:, 0]
+        regression = self.box_regression
+        if regression is not None:
+            # The left and right edges trade places, and every horizontal offset changes sign.
+            regression = regression[[2, 1, 0, 3]] * np.array([[-1], [1], [-1], [1]])
+            regression[:, :-1:2] *= -1
+        return replace(
+            self,
+            root=mirror_features(self.root),
+            parts=mirror_features(self.parts),
+            anchors=anchors,
+            deformations=self.deformations * np.array([1, -1, 1, 1]),
+            box_regression=regression,
+            is_mirror=not self.is_mirror,
+        )
+
+    def rescaled(self, scale: float, shift: float) -> "Component":
+        """The component whose scores are `scale * score + shift`, with the same placements."""
+        return replace(
+            self,
+            root=self.root * scale,
+            parts=self.parts * scale,
+            deformations=self.deformations * scale,
+            bias=self.bias * scale + shift,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The components that compete for one label.
+
+    Attributes
+    ----------
+    threshold : float
+        The score above which detections are reported by default.
+    calibration : (slope, intercept) or None
+        A detection is right with probability `1 / (1 + exp(-slope * score - intercept))`.
+    cell_size, interval : int
+        Pixels to a root cell, and pyramid levels to an octave.
+    extra_octave : bool
+        Whether roots also run at twice the image's resolution.
+    padding : (rows, columns) or None
+        How many cells a window may hang over the image's edge. None means the size of the largest root.
+    provenance : mapping
+        What the model was trained on, and with which settings, as JSON values.
+    """
+
+    label: str
+    components: tuple[Component, ...]
+    threshold: float = -0.5
+    calibration: tuple[float, float] | None = None
+    cell_size: int = 8
+    interval: int = 10
+    extra_octave: bool = False
+    padding: tuple[int, int] | None = None
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.components) <= MAX_COMPONENTS:
+            raise InputError(f"a model must have 1 to {MAX_COMPONENTS} components, got {len(self.components)}")
+        if self.cell_size not in range(4, 33, 4 if self.extra_octave else 2):
+            raise InputError(f"the cell size must be 4 to 32 and halve evenly for each octave, got {self.cell_size}")
+        if self.interval not in range(1, MAX_INTERVAL + 1):
+            raise InputError(f"the interval must be 1 to {MAX_INTERVAL}, got {self.interval}")
+        if any(cells not in range(MAX_ROOT_SIZE + 1) for cells in self.padding or ()):
+            raise InputError(f"the padding must be 0 to {MAX_ROOT_SIZE} cells, got {self.padding}")
+        if not np.isfinite([self.threshold, *(self.calibration or ())]).all():
+            raise InputError("the threshold and the calibration must be finite")
+
+    @property
+    def overhang(self) -> tuple[int, int]:
+        """The padding in force, as rows and columns."""
+        shapes = [component.root.shape for component in self.components]
+        return self.padding or (max(shape[0] for shape in shapes), max(shape[1] for shape in shapes))
