@@ -1,0 +1,68 @@
+"""The `levan` command: its subcommands, and how each reports progress and failure."""
+
+import logging
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from levan.errors import LevanError
+from levan.runs.progress import show_progress
+
+# Modules of levan.app.commands, in the order of the help page. Each has a function `command`.
+COMMANDS: tuple[str, ...] = ()
+
+logger = logging.getLogger("levan")
+
+
+class _Stderr(logging.Handler):
+    """Looks up standard error anew for each line, since progress bars replace it while they show."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        sys.stderr.write(f"{prefix}{record.getMessage()}\n")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("levan", version("levan"))
+        raise typer.Exit
+
+
+def _options(
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Log only warnings and errors.")] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Fast deformable part models, learned with or without boxes."""
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    """The Typer application with the named commands."""
+    app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    for name in names:
+        app.command(name)(import_module(f"levan.app.commands.{name}").command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs a command and exits: with 0 if it worked, 1 if it failed, 2 on wrong usage and 130 on Ctrl-C."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    handler = _Stderr()
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings(), show_progress():
+            warnings.filterwarnings("ignore", module=r"PIL\.")  # remarks on metadata and size, of no use to the user
+            # Only the command that runs is loaded.
+            build_app(tuple(name for name in COMMANDS if [name] == arguments[:1]) or COMMANDS)(arguments, "levan")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (LevanError, OSError, MemoryError) as error:
+        logger.error("%s", "out of memory" if isinstance(error, MemoryError) else " ".join(str(error).splitlines()))
+        sys.exit(1)
+    finally:
+        logger.removeHandler(handler)

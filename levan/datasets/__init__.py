@@ -1,0 +1,1 @@
+"""Boxed data sets: their file formats, and average precision."""

@@ -1,0 +1,53 @@
+"""An image with its boxes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from levan.arrays import Bools, Floats
+from levan.errors import InputError
+from levan.images.loading import ImageLike
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one label have in common: "Race car" and "race_car" name the same thing."""
+    return " ".join(label.casefold().replace("_", " ").split())
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """An image with its boxes. Lists will do for the arrays.
+
+    Attributes
+    ----------
+    boxes : (n, 4) float32
+        x1, y1, x2, y2 in pixels of the upright image, as annotated: they may be empty or reach past its edge.
+    labels : tuple of n str
+    difficult : (n,) bool
+        Boxes that count neither for nor against a detector. None are by default.
+    """
+
+    image: ImageLike
+    boxes: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    labels: tuple[str, ...] = ()
+    difficult: Bools = field(default_factory=lambda: np.zeros(0, bool))
+
+    def __post_init__(self) -> None:
+        try:
+            boxes = np.array(self.boxes, np.float32, ndmin=2)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"boxes must be rows of four numbers x1, y1, x2, y2: {error}") from error
+        if boxes.size and boxes.shape[1:] != (4,):
+            raise InputError(f"boxes must have shape (n, 4), got {boxes.shape}")
+        boxes = boxes.reshape(-1, 4)
+        difficult = np.array(self.difficult, bool) if len(self.difficult) else np.zeros(len(boxes), bool)
+        if not len(boxes) == len(self.labels) == len(difficult):
+            raise InputError(f"got {len(boxes)} boxes, {len(self.labels)} labels and {len(difficult)} difficult flags")
+        object.__setattr__(self, "boxes", boxes)
+        object.__setattr__(self, "labels", tuple(map(str, self.labels)))
+        object.__setattr__(self, "difficult", difficult)
+
+    def only(self, label: str) -> "Sample":
+        """The same image with just the boxes of `label`, however it is spelled."""
+        keep = [index for index, name in enumerate(self.labels) if label_key(name) == label_key(label)]
+        return Sample(self.image, self.boxes[keep], (label,) * len(keep), self.difficult[keep])

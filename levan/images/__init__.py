@@ -1,0 +1,1 @@
+"""Decoding images, and measuring and drawing boxes."""

@@ -1,0 +1,30 @@
+"""Geometry of boxes, given as rows of x1, y1, x2, y2 with the right and bottom edges exclusive."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from levan.arrays import Floats
+
+
+def as_boxes(boxes: ArrayLike) -> Floats:
+    """`boxes` as (n, 4) float64; one box or an empty list will do."""
+    return np.asarray(boxes, np.float64).reshape(-1, 4)
+
+
+def areas(boxes: ArrayLike) -> Floats:
+    """The area of each box; 0 for one turned inside out."""
+    rows = as_boxes(boxes)
+    return np.asarray((rows[:, 2:] - rows[:, :2]).clip(0).prod(axis=1))
+
+
+def intersections(a: ArrayLike, b: ArrayLike) -> Floats:
+    """The area that each box of `a` shares with each of `b`, shaped (len(a), len(b))."""
+    first, second = as_boxes(a)[:, None], as_boxes(b)[None]
+    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
+    return np.asarray(sides.clip(0).prod(axis=2))
+
+
+def iou(a: ArrayLike, b: ArrayLike) -> Floats:
+    """Intersection over union of each box of `a` with each of `b`, shaped (len(a), len(b))."""
+    shared = intersections(a, b)
+    return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b) - shared, np.finfo(float).tiny))

@@ -1,0 +1,167 @@
+"""The one image loader: files, encoded bytes, PIL images and arrays all become upright 8-bit RGB."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from levan.arrays import Bytes
+from levan.errors import InputError
+
+ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+
+MAX_PIXELS = 128_000_000
+# Formats that photos come in. Pillow knows more, some of which it hands to outside programs.
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+_LITTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "icon\r", "readme", "license"}
+_SIDECARS = {
+    *(".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".md", ".names", ".data", ".cache"),
+    *(".xmp", ".aae", ".log", ".zip", ".levan", ".mat", ".npy", ".npz", ".py"),
+}
+_ORIENTATION_TAG = 0x0112
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def load_image(source: ImageLike, max_side: int | None = None) -> Bytes:
+    """The pixels of `source` as a C-contiguous (height, width, 3) array, shrunk to `max_side` if they exceed it.
+
+    Transparent pixels lie on white, and an animation gives its first frame. An array is grey, RGB or RGBA, of uint8,
+    uint16, or floats from 0 to 1. The result may be `source` itself or read-only: copy it before writing to it.
+    """
+    if max_side is not None and max_side < 1:
+        raise InputError(f"max_side must be at least 1, got {max_side}")
+    if isinstance(source, np.ndarray):
+        size = image_size(source)
+        pixels = _to_bytes(source)
+        if pixels.shape[2:] == (3,) and _shrunk(size, max_side) == size:
+            return np.ascontiguousarray(pixels)
+        source = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    with _opened(source) as image:
+        turn, size = _TO_UPRIGHT.get(_orientation(image)), _shrunk(image.size, max_side)
+        # A JPEG decodes at a half, a quarter or an eighth of its size for that much less work.
+        draft = image.draft(None, size) if size != image.size and image is not source else None
+        image = _to_rgb(image)
+        if image.size != size:
+            image = image.resize(size, Image.Resampling.BICUBIC, box=draft[1] if draft else None)
+        return np.asarray(image if turn is None else image.transpose(turn))
+
+
+def image_size(source: ImageLike) -> tuple[int, int]:
+    """The width and height of the upright image, without decoding it."""
+    if isinstance(source, np.ndarray):
+        if source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)):
+            raise InputError(f"an image must have shape (height, width) or (height, width, 1|3|4), got {source.shape}")
+        return _checked_size(source.shape[1], source.shape[0])
+    with _opened(source) as image:
+        return (image.height, image.width) if _orientation(image) >= 5 else image.size
+
+
+def list_images(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:
+    """The files under `folder` that may be images, sorted. Web images carry any extension, so few are ruled out."""
+    return [path for path in list_files(folder, recursive) if may_be_image(path)]
+
+
+def may_be_image(path: Path) -> bool:
+    """False for the annotations, notes and models that people keep beside their photos."""
+    return path.suffix.lower() not in _SIDECARS
+
+
+def list_files(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:
+    """The files under `folder`, sorted, less hidden ones and what operating systems leave behind."""
+
+    def walk(here: Path, above: frozenset[Path]) -> Iterator[Path]:
+        if (real := here.resolve()) in above:  # a link back up the tree
+            return
+        for entry in sorted(os.scandir(here), key=lambda entry: entry.name):
+            if entry.name.startswith(".") or entry.name.lower() in _LITTER:
+                continue
+            if entry.is_file():
+                yield here / entry.name
+            elif recursive and entry.is_dir():
+                yield from walk(here / entry.name, above | {real})
+
+    try:
+        return list(walk(Path(folder), frozenset()))
+    except OSError as error:
+        raise InputError(f"cannot list the folder {error.filename}: {error.strerror}") from error
+
+
+@contextmanager
+def _opened(source: ImageLike) -> Iterator[Image.Image]:
+    """Opens `source`, and turns whatever goes wrong while it is in use into an error that names it."""
+    if not isinstance(source, str | os.PathLike | bytes | Image.Image):
+        raise InputError(f"an image must be a path, a PIL image or a NumPy array, got {type(source).__name__}")
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+    try:
+        if isinstance(source, Image.Image):
+            _checked_size(*source.size)
+            yield source
+            return
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else name, formats=FORMATS) as image:
+            _checked_size(*image.size)
+            yield image
+    except UnidentifiedImageError as error:
+        is_empty = not (source if isinstance(source, bytes) else Path(name).stat().st_size)
+        cause = "it is empty" if is_empty else "it is not an image in a supported format"
+        raise InputError(f"cannot read {name}: {cause}") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"cannot read {name}: it is over the limit of {MAX_PIXELS:,} pixels") from error
+    except Exception as error:  # Pillow's decoders raise many types on damaged data
+        raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _checked_size(width: int, height: int) -> tuple[int, int]:
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InputError(f"an image must have 1 to {MAX_PIXELS:,} pixels, got {width}x{height}")
+    return width, height
+
+
+def _shrunk(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+    scale = min(1, max_side / max(size)) if max_side else 1
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _orientation(image: Image.Image) -> int:
+    if image.format != "TIFF":  # which Pillow turns upright itself
+        with suppress(Exception):  # damaged metadata must not cost the picture
+            # The base method reads the header only, where PNG's own would decode the pixels.
+            if (orientation := Image.Image.getexif(image).get(_ORIENTATION_TAG, 1)) in _TO_UPRIGHT:
+                return int(orientation)
+    return 1
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F":
+        image = Image.fromarray(_to_bytes(np.asarray(image)))
+    elif image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip at 255
+        image = Image.fromarray(_to_bytes(np.asarray(image).clip(0, 65535).astype(np.uint16)))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_bytes(array: NDArray[Any]) -> Bytes:
+    if array.dtype == np.uint8:
+        return array
+    if array.dtype.kind == "u" and array.itemsize == 2:
+        return np.asarray(array >> 8, np.uint8)
+    if array.dtype.kind != "f":
+        raise InputError(f"an image array must be uint8, uint16 or float, got {array.dtype}")
+    low, high = array.min(), array.max()
+    if not (low > -0.002 and high < 1.002):  # what still rounds to a byte
+        raise InputError(f"a float image must lie in 0..1, got {low:g}..{high:g}; if it is 0..255, convert it to uint8")
+    return np.asarray(np.rint(array * np.float32(255)).clip(0, 255), np.uint8)

@@ -1,0 +1,1 @@
+"""Pictures, plots and pages that show what was learned."""

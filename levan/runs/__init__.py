@@ -1,0 +1,1 @@
+"""Long jobs: resumable stages, atomic files and progress."""
