@@ -1,0 +1,267 @@
+#include "solve/descent.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <random>
+
+#include "solve/vectors.hpp"
+
+namespace levan {
+namespace {
+
+constexpr float kCodeScale = 1.f / 255;
+constexpr double kRound = 0.01;  // the fraction of the gap that is left when all examples are next checked
+constexpr double kMargin = 1.5;  // in mean violations: how far from mattering an example is when it is set aside
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Interrupted {};
+
+// One block's weights, and the sums from which those of its extras are clipped.
+struct Weights {
+  Block block;
+  std::vector<float> sums;
+  float* extras() const { return block.weights + block.n_codes; }
+};
+
+struct Example {
+  Weights* weights;
+  const std::uint8_t* codes;
+  const float* extras;
+  std::size_t index;
+  double label, dual;
+  double gradient = 0;
+  double square = -1;  // |x|^2, computed when first needed
+};
+
+// The examples that share a slack; the first `n_active` are being visited. The unspent part of the cost acts as the
+// dual of one more member, with no features and no gradient, so that every step moves weight between two members.
+struct Group {
+  Example* members;
+  std::size_t size, n_active;
+  double cost, unspent;
+};
+
+// The pair of members that breaks optimality most; null stands for the unspent cost.
+struct Violation {
+  Example *taker = nullptr, *giver = nullptr;
+  double highest = 0;  // of all gradients
+  double lowest = 0;   // of the gradients of members with weight to give
+  double gap = 0;      // the group's share of the duality gap
+};
+
+Violation find_violation(const Group& group) {
+  Violation found;
+  if (group.unspent <= 0) found.lowest = kInfinity;
+  for (Example* member = group.members; member != group.members + group.n_active; ++member) {
+    if (member->gradient > found.highest) found.highest = member->gradient, found.taker = member;
+    if (member->dual > 0 && member->gradient < found.lowest) found.lowest = member->gradient, found.giver = member;
+    found.gap -= member->dual * member->gradient;
+  }
+  found.gap += group.cost * found.highest;
+  return found;
+}
+
+// Sets aside the members that have no weight and are more than `margin` from getting any. False if no choice remains.
+bool shrink(Group& group, double lowest, double margin) {
+  for (std::size_t i = 0; i < group.n_active;) {
+    Example& member = group.members[i];
+    if (member.dual == 0 && member.gradient < lowest - margin) {
+      std::swap(member, group.members[--group.n_active]);
+    } else {
+      ++i;
+    }
+  }
+  return group.n_active + (group.unspent > 0 || lowest <= margin) > 1;
+}
+
+class Descent {
+ public:
+  Descent(const std::vector<Block>& blocks, Examples arrays, Stopping stopping, std::uint64_t seed)
+      : arrays_(arrays), stopping_(stopping), random_(seed), groups_(arrays.n_groups) {
+    weights_.reserve(blocks.size());
+    for (const Block& block : blocks) {
+      Weights& weights = weights_.emplace_back(Weights{block, std::vector<float>(block.n_extras)});
+      std::fill_n(block.weights, block.n_codes, 0.f);
+      for (std::size_t j = 0; j < block.n_extras; ++j) weights.extras()[j] = std::max(0.f, block.lower[j]);
+      for (std::size_t row = 0; row < block.n_examples; ++row) {
+        const std::size_t i = examples_.size();
+        examples_.push_back({&weights, block.codes + row * block.n_codes, block.extras + row * block.n_extras, i,
+                             double(arrays.labels[i]), std::max(0.0, arrays.duals[i])});
+      }
+    }
+    std::stable_sort(examples_.begin(), examples_.end(), [&](const Example& a, const Example& b) {
+      return arrays.groups[a.index] < arrays.groups[b.index];
+    });
+    for (Example& example : examples_) {
+      Group& group = groups_[std::size_t(arrays.groups[example.index])];
+      if (group.size++ == 0) group.members = &example, group.cost = arrays.costs[example.index];
+    }
+  }
+
+  Outcome run() {
+    Outcome outcome{};
+    try {
+      for (Group& group : groups_) start(group);
+      while (!check(outcome) && outcome.epochs < stopping_.max_epochs) {
+        // The first rounds stop early, since examples that were set aside are likely to come back.
+        const double goal =
+            std::max(0.5 * stopping_.tolerance * outcome.dual, kRound * (outcome.primal - outcome.dual));
+        do ++outcome.epochs;
+        while (sweep() > goal && outcome.epochs < stopping_.max_epochs);
+      }
+    } catch (const Interrupted&) {
+      // The caller, who asked for the stop, discards the outcome.
+    }
+    for (const Example& example : examples_) arrays_.duals[example.index] = example.dual;
+    return outcome;
+  }
+
+ private:
+  // Makes a group's starting duals feasible and adds them to the weights.
+  void start(Group& group) {
+    double spent = 0;
+    for (std::size_t i = 0; i < group.size; ++i) spent += group.members[i].dual;
+    group.unspent = std::max(0.0, group.cost - spent);
+    for (std::size_t i = 0; i < group.size; ++i) {
+      Example& member = group.members[i];
+      if (spent > group.cost) member.dual *= group.cost / spent;
+      if (member.dual > 0) add(member, member.dual);
+    }
+  }
+
+  // Scores every example, measures the true gap and chooses the groups to visit. True if the gap is small enough.
+  bool check(Outcome& outcome) {
+    for (std::size_t i = 0; i < examples_.size(); ++i) {
+      arrays_.scores[examples_[i].index] = score(examples_[i], examples_[std::min(i + 1, examples_.size() - 1)]);
+    }
+    double primal = 0, gap = 0;
+    Spread spread;
+    for (const Weights& weights : weights_) {
+      const std::size_t size = weights.block.n_codes + weights.block.n_extras;
+      for (std::size_t j = 0; j < size; ++j)
+        primal += 0.5 * double(weights.block.weights[j]) * weights.block.weights[j];
+    }
+    for (Group& group : groups_) {
+      group.n_active = group.size;
+      const Violation found = find_violation(group);
+      primal += group.cost * found.highest;
+      gap += found.gap;
+      spread.add(found);
+    }
+    margin_ = kMargin * spread.mean();
+    active_.clear();
+    for (Group& group : groups_) {
+      if (group.cost > 0 && shrink(group, find_violation(group).lowest, margin_)) active_.push_back(&group);
+    }
+    outcome.primal = primal, outcome.dual = primal - gap;
+    return outcome.converged = gap <= stopping_.tolerance * primal;
+  }
+
+  // One step in each active group, in random order. Returns the sum of the gaps met on the way.
+  double sweep() {
+    // Not std::shuffle, whose result differs between standard libraries.
+    for (std::size_t i = active_.size(); i > 1; --i) std::swap(active_[i - 1], active_[random_() % i]);
+    double gap = 0;
+    Spread spread;
+    std::size_t n_kept = 0;
+    for (std::size_t k = 0; k < active_.size(); ++k) {
+      Group& group = *active_[k];
+      const Example& following = *active_[std::min(k + 1, active_.size() - 1)]->members;
+      for (std::size_t i = 0; i < group.n_active; ++i) {
+        score(group.members[i], i + 1 < group.n_active ? group.members[i + 1] : following);
+      }
+      const Violation found = find_violation(group);
+      gap += found.gap;
+      spread.add(found);
+      if (found.highest > found.lowest) step(group, found);
+      if (found.highest > found.lowest || shrink(group, found.lowest, margin_)) active_[n_kept++] = &group;
+    }
+    active_.resize(n_kept);
+    margin_ = kMargin * spread.mean();
+    return gap;
+  }
+
+  // Clipping only flattens the dual, so the step that is best without the bounds is still an ascent.
+  void step(Group& group, const Violation& found) {
+    Example *taker = found.taker, *giver = found.giver;
+    double curvature = square(taker) + square(giver);
+    if (taker && giver) curvature -= 2 * taker->label * giver->label * product(*taker, *giver);
+    double& given = giver ? giver->dual : group.unspent;
+    const double slope = found.highest - found.lowest;
+    const double moved = slope >= curvature * given ? given : slope / curvature;
+    given -= moved;
+    (taker ? taker->dual : group.unspent) += moved;
+    if (taker) add(*taker, moved);
+    if (giver) add(*giver, -moved);
+  }
+
+  float score(Example& example, const Example& next) {
+    const Block& block = example.weights->block;
+    const float score = kCodeScale * kernels_.dot_codes(block.weights, example.codes, next.codes, block.n_codes) +
+                        kernels_.dot_floats(example.weights->extras(), example.extras, block.n_extras);
+    example.gradient = 1 - example.label * score;
+    poll(block);
+    return score;
+  }
+
+  void add(const Example& example, double dual) {
+    Weights& weights = *example.weights;
+    const Block& block = weights.block;
+    const float step = float(dual * example.label);
+    kernels_.add_codes(step * kCodeScale, example.codes, block.weights, block.n_codes);
+    kernels_.add_bounded(step, example.extras, block.lower, weights.sums.data(), weights.extras(), block.n_extras);
+    poll(block);
+  }
+
+  double product(const Example& a, const Example& b) const {
+    if (a.weights != b.weights) return 0;
+    const Block& block = a.weights->block;
+    return double(kCodeScale) * kCodeScale * kernels_.dot_two_codes(a.codes, b.codes, block.n_codes) +
+           kernels_.dot_floats(a.extras, b.extras, block.n_extras);
+  }
+
+  double square(Example* example) const {
+    if (example && example->square < 0) example->square = product(*example, *example);
+    return example ? example->square : 0;
+  }
+
+  // Reads the clock once in some millions of features, and asks about an interrupt ten times a second.
+  void poll(const Block& block) {
+    if ((work_ += block.n_codes + block.n_extras + 64) < (1 << 22)) return;
+    work_ = 0;
+    const auto now = std::chrono::steady_clock::now();
+    if (now - asked_ < std::chrono::milliseconds(100)) return;
+    asked_ = now;
+    if (stopping_.interrupted()) throw Interrupted{};
+  }
+
+  // The mean size of the violations, which is about how far gradients will still move.
+  struct Spread {
+    double sum = 0, count = 0;
+    void add(const Violation& found) {
+      if (found.highest > found.lowest) sum += found.highest - found.lowest, ++count;
+    }
+    double mean() const { return count ? sum / count : 0; }
+  };
+
+  const VectorKernels& kernels_ = vector_kernels();
+  Examples arrays_;
+  Stopping stopping_;
+  std::mt19937_64 random_;
+  std::vector<Weights> weights_;
+  std::vector<Example> examples_;  // sorted by group
+  std::vector<Group> groups_;
+  std::vector<Group*> active_;
+  double margin_ = 0;
+  std::size_t work_ = 0;
+  std::chrono::steady_clock::time_point asked_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+Outcome descend(const std::vector<Block>& blocks, Examples examples, Stopping stopping, std::uint64_t seed) {
+  return Descent(blocks, examples, stopping, seed).run();
+}
+
+}  // namespace levan

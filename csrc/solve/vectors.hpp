@@ -1,0 +1,24 @@
+// The vector operations that the solver spends its time in.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/targets.hpp"
+
+namespace levan {
+
+struct VectorKernels {
+  // weights . codes. Meanwhile the `size` bytes at `next` are fetched into the cache.
+  float (*dot_codes)(const float* weights, const std::uint8_t* codes, const std::uint8_t* next, std::size_t size);
+  float (*dot_two_codes)(const std::uint8_t* first, const std::uint8_t* second, std::size_t size);
+  float (*dot_floats)(const float* first, const float* second, std::size_t size);
+  // weights += step * codes.
+  void (*add_codes)(float step, const std::uint8_t* codes, float* weights, std::size_t size);
+  // sums += step * values, then weights = max(sums, lower).
+  void (*add_bounded)(float step, const float* values, const float* lower, float* sums, float* weights,
+                      std::size_t size);
+};
+
+LEVAN_KERNELS(VectorKernels, vector_kernels)
+
+}  // namespace levan

@@ -1,0 +1,61 @@
+#include "solve/vectors.hpp"
+
+#include "runtime/simd.hpp"
+
+namespace levan::LEVAN_TARGET {
+namespace {
+
+constexpr std::size_t kLine = 64;  // bytes in a cache line
+constexpr int kSums = 4;           // independent sums, which hide the latency of a multiply-add
+
+LEVAN_INLINE Floats read(const float* from) { return load(from); }
+LEVAN_INLINE Floats read(const std::uint8_t* from) { return bytes_to_floats(from); }
+
+template <class First, class Second>
+LEVAN_INLINE float dot(const First* first, const Second* second, const Second* next, std::size_t size) {
+  Floats sums[kSums] = {0.f, 0.f, 0.f, 0.f};
+  std::size_t i = 0;
+  for (; i + kLine <= size; i += kLine) {
+    if (next) prefetch(next + i);
+    LEVAN_UNROLL
+    for (int k = 0; k < int(kLine) / kFloats; ++k) {
+      sums[k % kSums] = xsimd::fma(read(first + i + k * kFloats), read(second + i + k * kFloats), sums[k % kSums]);
+    }
+  }
+  for (; i + kFloats <= size; i += kFloats) sums[0] = xsimd::fma(read(first + i), read(second + i), sums[0]);
+  float sum = xsimd::reduce_add((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  for (; i < size; ++i) sum += float(first[i]) * float(second[i]);
+  return sum;
+}
+
+float dot_codes(const float* weights, const std::uint8_t* codes, const std::uint8_t* next, std::size_t size) {
+  return dot(weights, codes, next, size);
+}
+
+template <class Value>
+float dot_alike(const Value* first, const Value* second, std::size_t size) {
+  return dot<Value, Value>(first, second, nullptr, size);
+}
+
+void add_codes(float step, const std::uint8_t* codes, float* weights, std::size_t size) {
+  std::size_t i = 0;
+  for (; i + kFloats <= size; i += kFloats) {
+    store(weights + i, xsimd::fma(Floats(step), read(codes + i), load(weights + i)));
+  }
+  for (; i < size; ++i) weights[i] += step * float(codes[i]);
+}
+
+void add_bounded(float step, const float* values, const float* lower, float* sums, float* weights, std::size_t size) {
+  for (std::size_t i = 0; i < size; ++i) {
+    const float sum = sums[i] + step * values[i];
+    sums[i] = sum;
+    weights[i] = sum < lower[i] ? lower[i] : sum;
+  }
+}
+
+}  // namespace
+
+const VectorKernels vector_kernels_table = {dot_codes, dot_alike<std::uint8_t>, dot_alike<float>, add_codes,
+                                            add_bounded};
+
+}  // namespace levan::LEVAN_TARGET

@@ -1,0 +1,128 @@
+"""The one SVM solver: dual coordinate descent over examples stored as bytes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from levan.arrays import Bytes, Floats
+from levan.errors import InputError
+from levan.svm._solver import descend
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Examples with weights of their own, such as those of one component.
+
+    Attributes
+    ----------
+    codes : uint8 (n, d)
+    extras : float32 (n, e)
+        An example's features are `codes / 255`, then `extras`. Both are C-contiguous, and neither is copied.
+    lower : (e,)
+        The least that each weight of the extras may be; -inf for no bound.
+    """
+
+    codes: Bytes
+    extras: Floats
+    lower: Floats
+
+    def __post_init__(self) -> None:
+        for name, array, dtype in ("codes", self.codes, np.uint8), ("extras", self.extras, np.float32):
+            if not (isinstance(array, np.ndarray) and array.ndim == 2 and array.dtype == dtype):
+                raise InputError(f"{name} must be a 2-D {dtype.__name__} array, got {_describe(array)}")
+            if not array.flags.c_contiguous:
+                raise InputError(f"{name} must be C-contiguous")
+        if self.extras.shape != (len(self.codes), *np.shape(self.lower)):
+            shapes = f"{self.codes.shape}, {self.extras.shape} and {np.shape(self.lower)}"
+            raise InputError(f"codes, extras and lower must have shapes (n, d), (n, e) and (e,), got {shapes}")
+        if not (np.isfinite(self.extras).all() and np.less(self.lower, np.inf).all()):
+            raise InputError("extras must be finite, and lower bounds finite or -inf")
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The weights of each block, each example's dual and score, and the two objectives that bracket the optimum."""
+
+    weights: list[Floats]
+    duals: Floats
+    scores: Floats
+    primal: float
+    dual: float
+    epochs: int
+    converged: bool
+
+
+def solve(
+    blocks: Sequence[Block],
+    labels: ArrayLike,
+    *,
+    costs: ArrayLike,
+    groups: ArrayLike | None = None,
+    duals: ArrayLike | None = None,
+    tolerance: float = 0.01,
+    max_epochs: int = 2000,
+    seed: int = 0,
+) -> Solution:
+    """Minimise `|w|^2 / 2` plus, for each group, its cost times the largest hinge loss among its examples.
+
+    Arrays with one entry an example follow the order of the blocks.
+
+    Parameters
+    ----------
+    labels : +1 or -1 for each example
+    costs : one number, or one for each example, the same throughout a group
+    groups : an integer for each example, optional
+        Examples with the same one share a slack, even across blocks. By default each has its own.
+    duals : optional
+        Where to start: those of an earlier solution, with 0 for new examples.
+    tolerance : float
+        Stop once `primal - dual` is at most this fraction of `primal`.
+    max_epochs : int
+        The most passes over the examples that are still in play.
+    """
+    n = sum(len(block.codes) for block in blocks)
+    signs = _per_example("labels", labels, n)
+    prices = _per_example("costs", np.full(n, costs) if np.ndim(costs) == 0 else costs, n)
+    start = np.zeros(n) if duals is None else _per_example("duals", duals, n)
+    ids = np.arange(n) if groups is None else _per_example("groups", groups, n, np.int64)
+    _, first, ids = np.unique(ids, return_index=True, return_inverse=True)
+    if (np.abs(signs) != 1).any():
+        raise InputError("labels must be +1 or -1")
+    if (prices < 0).any() or (prices != prices[first][ids]).any():
+        raise InputError("costs must not be negative, and must be the same throughout a group")
+    weights = [_aligned(block.codes.shape[1] + block.extras.shape[1]) for block in blocks]
+    arrays = [(b.codes, b.extras, np.array(b.lower, np.float32), w) for b, w in zip(blocks, weights, strict=True)]
+    scores = np.empty(n, np.float32)
+    outcome = descend(
+        arrays,
+        signs.astype(np.int8),
+        prices,
+        ids.astype(np.int64),
+        len(first),
+        start,
+        scores,
+        tolerance,
+        max_epochs,
+        seed,
+    )
+    return Solution(weights, start, scores, *outcome)
+
+
+def _per_example(name: str, values: ArrayLike, n: int, dtype: type = np.float64) -> Any:
+    array: Any = np.array(values, dtype)
+    if array.shape != (n,) or not np.isfinite(array).all():
+        raise InputError(f"{name} must hold one finite number for each of {n} examples, got {_describe(array)}")
+    return array
+
+
+def _aligned(size: int) -> Floats:
+    """An array that starts on a cache line, so that no vector of weights straddles two."""
+    spare = np.empty(size + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size]
+
+
+def _describe(value: Any) -> str:
+    return f"{value.dtype} of shape {value.shape}" if isinstance(value, np.ndarray) else type(value).__name__
