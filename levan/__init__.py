@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from levan.datasets.reading import read_dataset
+    from levan.datasets.samples import Sample
     from levan.dpm.blocks import correlate, distance_transform, hog, hog_pyramid
     from levan.dpm.detections import Detections
     from levan.dpm.detector import Detector, load
@@ -17,6 +19,7 @@ __all__ = [
     "Detector",
     "InputError",
     "LevanError",
+    "Sample",
     "correlate",
     "distance_transform",
     "evaluate",
@@ -24,6 +27,7 @@ __all__ = [
     "hog_pyramid",
     "learn",
     "load",
+    "read_dataset",
     "train",
 ]
 
@@ -33,6 +37,7 @@ _HOMES = {
     "Detector": "dpm.detector",
     "InputError": "errors",
     "LevanError": "errors",
+    "Sample": "datasets.samples",
     "correlate": "dpm.blocks",
     "distance_transform": "dpm.blocks",
     "evaluate": "supervised.evaluation",
@@ -40,6 +45,7 @@ _HOMES = {
     "hog_pyramid": "dpm.blocks",
     "learn": "webly.learning",
     "load": "dpm.detector",
+    "read_dataset": "datasets.reading",
     "train": "supervised.training",
 }
 

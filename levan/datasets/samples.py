@@ -1,5 +1,6 @@
 """An image with its boxes."""
 
+import unicodedata
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,8 +11,8 @@ from levan.images.loading import ImageLike
 
 
 def label_key(label: str) -> str:
-    """What two spellings of one label have in common: "Race car" and "race_car" name the same thing."""
-    return " ".join(label.casefold().replace("_", " ").split())
+    """What two spellings of one label have in common: "Dining table", "dining_table" and "diningtable" agree."""
+    return "".join(unicodedata.normalize("NFC", label).casefold().replace("_", " ").split())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,100 @@
+"""Detections as JSON, COCO, VOC and YOLO. `name` is always the image's name as the file should give it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from levan.arrays import Floats
+
+if TYPE_CHECKING:
+    from levan.dpm.detections import Detections
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def json_record(name: str, found: "Detections") -> dict[str, Any]:
+    """Everything known of one image, as JSON values."""
+    width, height = (None, None) if found.error else found.image_size
+    detections = [
+        {
+            "label": str(found.labels[index]),
+            "phrase": str(found.phrases[index]) or None,
+            "score": round(float(found.scores[index]), 6),
+            "confidence": None if np.isnan(found.confidences[index]) else round(float(found.confidences[index]), 6),
+            "box": _rounded(found.boxes[index]),
+            "component": int(found.components[index]),
+            "parts": [_rounded(part) for part in found.parts[index] if np.isfinite(part).all()],
+        }
+        for index in range(len(found))
+    ]
+    return {"image": name, "width": width, "height": height, "error": found.error, "detections": detections}
+
+
+def coco_document(results: Iterable[tuple[str, "Detections"]], labels: Sequence[str]) -> dict[str, Any]:
+    """A COCO data set whose annotations carry scores, so that they also serve as a COCO results list.
+
+    If every image is named by a number of its own, as in COCO and VOC, that is its id. Otherwise ids count from 1.
+    """
+    named = list(results)
+    stems = [PurePath(name).stem for name, _ in named]
+    numbers = [int(stem) for stem in stems if re.fullmatch("[0-9]{1,15}", stem)]
+    ids = numbers if len(set(numbers)) == len(named) else range(1, len(named) + 1)
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, (name, found) in zip(ids, named, strict=True):
+        if found.error:
+            continue
+        images.append({"id": image_id, "file_name": name, "width": found.image_size[0], "height": found.image_size[1]})
+        for box, score, label in zip(found.boxes, found.scores, found.labels, strict=True):
+            x, y, width, height = _rounded(np.r_[box[:2], box[2:] - box[:2]])
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": image_id,
+                    "category_id": labels.index(label) + 1,
+                    "bbox": [x, y, width, height],
+                    "area": round(width * height, 2),
+                    "iscrowd": 0,
+                    "score": round(float(score), 6),
+                }
+            )
+    categories = [{"id": index, "name": label} for index, label in enumerate(labels, 1)]
+    info = {"description": "Detections by levan"}
+    return {"info": info, "licenses": [], "images": images, "categories": categories, "annotations": annotations}
+
+
+def voc_text(name: str, found: "Detections") -> str:
+    """One image's XML. VOC's boxes are whole pixels, counted from 1, with all edges inclusive."""
+    root = ElementTree.Element("annotation")
+    _add(root, filename=name)
+    _add(ElementTree.SubElement(root, "size"), width=found.image_size[0], height=found.image_size[1], depth=3)
+    for box, score, label in zip(found.boxes, found.scores, found.labels, strict=True):
+        item = ElementTree.SubElement(root, "object")
+        _add(item, name=label, pose="Unspecified", truncated=0, difficult=0, score=f"{score:.6f}")
+        x1, y1, x2, y2 = map(round, box.tolist())
+        _add(ElementTree.SubElement(item, "bndbox"), xmin=x1 + 1, ymin=y1 + 1, xmax=x2, ymax=y2)
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "unicode") + "\n"
+
+
+def yolo_text(found: "Detections", labels: Sequence[str]) -> str:
+    """One image's lines, best first: the label's index, then the centre and size as fractions of the image."""
+    boxes = found.boxes / np.tile(found.image_size, 2)
+    rows = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
+    return "".join(
+        f"{labels.index(label)} {x:.6f} {y:.6f} {width:.6f} {height:.6f}\n"
+        for label, (x, y, width, height) in zip(found.labels, rows, strict=True)
+    )
+
+
+def _add(parent: ElementTree.Element, **children: object) -> None:
+    for tag, value in children.items():
+        ElementTree.SubElement(parent, tag).text = _NOT_XML.sub("\ufffd", str(value))
+
+
+def _rounded(values: Floats) -> list[float]:
+    return [round(value, 2) for value in values.tolist()]
