@@ -12,7 +12,14 @@ from levan.errors import LevanError
 from levan.runs.progress import show_progress
 
 # Modules of levan.app.commands, in the order of the help page. Each has a function `command`.
-COMMANDS: tuple[str, ...] = ()
+COMMANDS = (
+    "demo",
+    "detect",
+    "train",
+    "evaluate",
+    "show",
+    "benchmark",
+)
 
 logger = logging.getLogger("levan")
 

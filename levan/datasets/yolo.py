@@ -58,6 +58,8 @@ def _settings(folder: Folder) -> tuple[Path, dict[str, Any]]:
 
 def _names(folder: Folder, settings: dict[str, Any]) -> dict[str, str]:
     names = settings.get("names")
+    if names is None and (above := folder.root.parent / "data.yaml").is_file():  # one split's folder was named
+        names = _settings(Folder(above))[1]["names"]
     if names is None:
         lists = (
             p for p in folder.files if p.suffix.lower() in (".names", ".labels") or p.name.lower() == "classes.txt"

@@ -22,7 +22,7 @@ FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "icon\r", "readme", "license"}
 _SIDECARS = {
     *(".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".md", ".names", ".data", ".cache"),
-    *(".xmp", ".aae", ".log", ".zip", ".levan", ".mat", ".npy", ".npz", ".py"),
+    *(".xmp", ".aae", ".log", ".zip", ".levan", ".mat", ".npy", ".npz", ".py", ".labels", ".pt"),
 }
 _ORIENTATION_TAG = 0x0112
 _TO_UPRIGHT = {

@@ -19,8 +19,7 @@ _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends well. Missing folders are made."""
     target = Path(path)
-    if target.is_dir():
-        raise InputError(f"cannot write {target}: it is a folder")
+    check_writable(path)
     if target.exists() and not target.is_file():  # a pipe or a device, which renaming would destroy
         with target.open("wb") as file:
             yield file
@@ -53,3 +52,21 @@ def safe_name(text: str) -> str:
     if name and name == plain and not _WINDOWS_DEVICES.fullmatch(name):
         return name
     return f"{name.strip('_-') or 'name'}-{zlib.crc32(plain.encode(errors='surrogatepass')):08x}"
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raises now if `atomic_write(path)` would fail, so that a long job does not find out at its end."""
+    target = Path(path).absolute()
+    if target.is_dir():
+        raise InputError(f"cannot write {os.fspath(path)}: it is a folder")
+    if target.exists() and not target.is_file():
+        return
+    home = next(folder for folder in target.parents if folder.exists())
+    if not home.is_dir() or not os.access(home, os.W_OK):
+        raise InputError(f"cannot write {os.fspath(path)}: {home} is not a folder that may be written to")
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Writes `text` atomically, as UTF-8."""
+    with atomic_write(path) as file:
+        file.write(text.encode(errors="surrogateescape"))

@@ -1,0 +1,145 @@
+"""`levan detect`: find objects in images."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from levan.app.options import Jobs, ModelName, load_detector
+from levan.errors import InputError
+from levan.runs.files import check_writable, write_text
+from levan.runs.progress import track
+
+if TYPE_CHECKING:
+    from levan.dpm.detections import Detections
+
+logger = logging.getLogger(__name__)
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    COCO = "coco"
+    VOC = "voc"
+    YOLO = "yolo"
+
+
+_SUFFIXES = {Format.VOC: ".xml", Format.YOLO: ".txt"}  # the formats with a file for each image
+
+
+def command(
+    model: ModelName,
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...", help="Folders are searched in depth.")],
+    threshold: Annotated[
+        float | None, typer.Option(help="Least score; -1.1 keeps nearly all.", show_default="the model's own")
+    ] = None,
+    draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw the boxes on copies of the images.")] = None,
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to write them.")] = Format.TABLE,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="A file instead of standard output; for voc and yolo, a folder (detections)."),
+    ] = None,
+    max_detections: Annotated[int | None, typer.Option(min=1, help="Keep only the best in each image.")] = None,
+    overlap: Annotated[float, typer.Option(help="Drop a box if a better one covers more of it than this.")] = 0.5,
+    min_size: Annotated[int | None, typer.Option(help="Smallest object to look for, in pixels.")] = None,
+    max_size: Annotated[int | None, typer.Option(help="Largest object to look for, in pixels.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files in the output folders.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Find objects in images."""
+    from levan.app import batch
+    from levan.datasets import writing
+
+    detector = load_detector(model)
+    labels = list(dict.fromkeys(detector.labels))
+    folder = (out or Path("detections")) if form in _SUFFIXES else None
+    names = batch.find_images(images, [draw, folder])
+    drawings = batch.output_paths(names.values(), draw, ".jpg") if draw else []
+    files = batch.output_paths(names.values(), folder, _SUFFIXES[form]) if folder else []
+    classes = [folder / "classes.txt"] if folder and form == Format.YOLO else []
+    single = [out] if out and not folder else []
+    _check_outputs(names, [*drawings, *files, *classes, *single])
+    if not overwrite:
+        batch.refuse_to_replace([*drawings, *files, *classes])
+
+    def results() -> Iterator[tuple[Path, "Detections"]]:
+        found_in_each = detector.detect_many(
+            list(names),
+            threshold=threshold,
+            max_detections=max_detections,
+            overlap=overlap,
+            min_size=min_size,
+            max_size=max_size,
+            n_jobs=jobs,
+        )
+        for index, (path, found) in enumerate(zip(track(names, "Detecting"), found_in_each, strict=True)):
+            if found.error and len(names) == 1:
+                raise InputError(found.error)
+            if found.error:
+                skipped.append(found.error)
+            elif draw:
+                batch.save_drawing(found.plot(), drawings[index])
+            counts.append(len(found))
+            yield path, found
+
+    skipped: list[str] = []
+    counts: list[int] = []
+    if folder:
+        for file, (path, found) in zip(files, results(), strict=True):
+            if not found.error:
+                write_text(file, writing.yolo_text(found, labels) if classes else writing.voc_text(path.name, found))
+        for file in classes:
+            write_text(file, "".join(f"{label}\n" for label in labels))
+    elif form == Format.COCO:
+        _emit([json.dumps(writing.coco_document(((names[p].as_posix(), f) for p, f in results()), labels))], out)
+    elif form == Format.JSON:
+        records = ",\n".join(json.dumps(writing.json_record(str(path), found)) for path, found in results())
+        _emit([f"[\n{records}\n]"], out)
+    else:
+        _emit(_table(results(), max(len(str(path)) for path in names), max(map(len, labels))), out)
+    _summarise(counts, skipped, [place for place in (folder or out, draw) if place])
+
+
+def _check_outputs(images: Iterable[Path], outputs: list[Path]) -> None:
+    inputs = {path.resolve() for path in images} if outputs else set()
+    for path in outputs:
+        if path.resolve() in inputs:
+            raise InputError(f"{path} is one of the images, and would be lost: write somewhere else")
+        check_writable(path)
+
+
+def _table(results: Iterable[tuple[Path, "Detections"]], image_width: int, label_width: int) -> Iterator[str]:
+    row = f"{{:{max(5, image_width)}}}  {{:{max(5, label_width)}}}  {{:>6}}  {{:>10}}{'  {:>5}' * 4}  {{}}"
+    heading = [row.format("image", "label", "score", "confidence", "x1", "y1", "x2", "y2", "phrase")]
+    for path, found in results:
+        for index in range(len(found)):
+            confidence = f"{found.confidences[index]:.2f}".replace("nan", "-")
+            figures = f"{found.scores[index]:.3f}", confidence, *map(round, found.boxes[index].tolist())
+            yield from heading
+            yield row.format(str(path), found.labels[index], *figures, found.phrases[index]).rstrip()
+            heading = []
+
+
+def _emit(lines: Iterable[str], out: Path | None) -> None:
+    if out:
+        write_text(out, "".join(f"{line}\n" for line in lines))
+    else:
+        for line in lines:
+            print(line.encode(errors="backslashreplace").decode())  # a file's name need not be valid text
+
+
+def _summarise(counts: list[int], skipped: list[str], places: list[Path]) -> None:
+    for error in skipped:
+        logger.warning("skipped: %s", error)
+    if len(skipped) == len(counts):
+        raise InputError(f"none of the {len(counts)} images could be read")
+    total, read = sum(counts), len(counts) - len(skipped)
+    notes = [f"{total} detection{'s' * (total != 1)} in {read} image{'s' * (read != 1)}"]
+    notes += [f"{len(skipped)} skipped"] if skipped else []
+    notes += [f"wrote {' and '.join(map(str, places))}"] if places else []
+    notes += [] if total else ["a lower --threshold finds more"]
+    logger.info("%s", "; ".join(notes))

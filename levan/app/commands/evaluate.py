@@ -1,0 +1,39 @@
+"""`levan evaluate`: measure a detector on boxed images."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from levan.app.options import Actions, Dataset, Jobs, ModelName, load_detector
+from levan.runs.files import check_writable
+
+logger = logging.getLogger(__name__)
+
+
+def command(
+    model: ModelName,
+    dataset: Dataset,
+    split: Annotated[str | None, typer.Option(help="The images to use.", show_default="test, or else val")] = None,
+    overlap: Annotated[float, typer.Option(help="Intersection over union at which a detection is right.")] = 0.5,
+    label: Annotated[str | None, typer.Option(help="The data set's name for the object, if it differs.")] = None,
+    actions: Actions = False,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Plot precision against recall.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Measure a detector's average precision on boxed images."""
+    from levan.supervised.evaluation import evaluate
+
+    if plot:
+        from levan.report.plots import plot_format
+
+        plot_format(plot)
+        check_writable(plot)
+    result = evaluate(load_detector(model), dataset, split, overlap=overlap, label=label, actions=actions, n_jobs=jobs)
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    if plot:
+        result.plot(plot)
+        logger.info("Wrote %s", plot)

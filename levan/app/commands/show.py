@@ -1,0 +1,63 @@
+"""`levan show`: what a model has learned, and from what."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from levan.app.options import ModelName, load_detector
+from levan.errors import InputError
+from levan.runs.files import atomic_write, safe_name
+
+if TYPE_CHECKING:
+    from levan.dpm.model import Component, Model
+
+
+def command(
+    model: ModelName,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="The PNG file to draw in.", show_default="LABEL-model.png")
+    ] = None,
+    most: Annotated[int, typer.Option(min=1, help="Draw no more components than this.")] = 60,
+) -> None:
+    """Draw a model's roots, parts and deformation costs, and print what it was trained on."""
+    from levan.report.templates import component_picture, contact_sheet
+
+    if out and out.suffix.lower() != ".png":
+        raise InputError(f"cannot write a picture to {out}: end its name in .png")
+    models = load_detector(model).models
+    print("\n\n".join("\n".join(_describe(one)) for one in models))
+    originals = [(one, n, c) for one in models for n, c in enumerate(one.components) if not c.is_mirror]
+    originals = originals or [(one, 0, one.components[0]) for one in models]
+    drawn = originals[:most]
+    captions = [f"{one.label} {n}: {_summary(component)}" for one, n, component in drawn]
+    out = out or Path(f"{safe_name(models[0].label) + '-model' if len(models) == 1 else 'models'}.png")
+    with atomic_write(out) as file:
+        contact_sheet([component_picture(component) for _, _, component in drawn], captions).save(file, "PNG")
+    print(f"\nDrew the root, parts and deformation costs of {len(drawn)} of {len(originals)} shapes in {out}")
+
+
+def _describe(model: "Model") -> Iterator[str]:
+    calibration = "calibrated" if model.calibration else "not calibrated"
+    yield f"{model.label}: default threshold {model.threshold:.2f}, {calibration}"
+    yield f"  cells of {model.cell_size} pixels, {model.interval} levels an octave"
+    for index, component in enumerate(model.components):
+        yield f"  component {index}: {f'mirror of {index - 1}' if component.is_mirror else _summary(component)}"
+    yield "  origin:" if model.provenance else "  origin: not recorded"
+    yield from _outline(model.provenance, "    ")
+
+
+def _summary(component: "Component") -> str:
+    rows, columns = component.root.shape[:2]
+    return ", ".join(filter(None, [component.phrase, f"{columns}x{rows} cells", f"{len(component.parts)} parts"]))
+
+
+def _outline(record: Mapping[str, Any], indent: str) -> Iterator[str]:
+    for key, value in record.items():
+        if isinstance(value, Mapping):
+            yield f"{indent}{key}:"
+            yield from _outline(value, indent + "  ")
+        else:
+            yield f"{indent}{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"

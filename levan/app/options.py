@@ -1,0 +1,24 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from levan.dpm.detector import Detector
+
+MODEL_HELP = "A bundled name such as person or voc, a .levan file or a voc-release5 .mat; join several with commas."
+
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
+Dataset = Annotated[Path, typer.Argument(help="A folder, or annotation file, in VOC, COCO, YOLO or CSV form.")]
+Actions = Annotated[bool, typer.Option("--actions", help="Use VOC's action task, whose labels are what people do.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Threads to use.", show_default="all cores")]
+
+
+def load_detector(model: str) -> "Detector":
+    """The detector that a MODEL argument names."""
+    from levan.dpm.detector import load
+
+    names = [name.strip() for name in model.split(",") if name.strip()]
+    return load(names if len(names) > 1 and not Path(model).exists() else model)

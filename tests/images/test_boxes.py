@@ -1,0 +1,24 @@
+import numpy as np
+
+from levan.images.boxes import iou
+from levan.images.drawing import draw_boxes
+
+
+def test_iou_treats_far_edges_as_exclusive():
+    others = [[0, 0, 10, 10], [5, 0, 15, 10], [10, 0, 20, 10], [8, 8, 2, 2]]
+    assert np.allclose(iou([[0, 0, 10, 10], [3, 3, 3, 3]], others), [[1, 1 / 3, 0, 0], [0, 0, 0, 0]])
+    assert iou([], others).shape == (0, 4)
+
+
+def test_a_frame_lies_inside_its_box_on_a_copy():
+    image = np.zeros((60, 80, 3), np.uint8)
+    drawn = np.asarray(draw_boxes(image, [[10, 20, 50, 40]], [""], [[[np.nan] * 4]])).any(axis=2)
+    rows, columns = np.nonzero(drawn)
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (10, 20, 49, 39)
+    assert not drawn[30, 30] and not image.any()
+
+
+def test_colours_follow_the_label_not_the_score():
+    boxes = [[x, 50, x + 50, 90] for x in (0, 100, 200)]
+    drawn = draw_boxes(np.zeros((100, 300, 3), np.uint8), boxes, ["car 0.9", "car -0.25", "bus 0.9"])
+    assert drawn.getpixel((0, 80)) == drawn.getpixel((100, 80)) != drawn.getpixel((200, 80))

@@ -1,0 +1,136 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from levan.errors import InputError
+from levan.images.loading import image_size, list_images, load_image
+
+
+@pytest.fixture
+def clean():
+    coarse = np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8)
+    return np.array(Image.fromarray(coarse).resize((64, 48), Image.Resampling.BILINEAR))
+
+
+def encoded(image, form="PNG", **options):
+    file = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, form, **options)
+    return file.getvalue()
+
+
+def distance(a, b):
+    assert a.shape == b.shape
+    return np.abs(a.astype(int) - b).mean()
+
+
+@pytest.mark.parametrize("form", ["PNG", "BMP", "TIFF", "PPM", "WEBP"])
+@pytest.mark.parametrize("name", ["Фото 1.JPG", "image.aspx", "no extension"])
+def test_the_content_decides_the_format(tmp_path, clean, form, name):
+    (tmp_path / name).write_bytes(encoded(clean, form, lossless=True))
+    pixels = load_image(tmp_path / name)
+    assert np.array_equal(pixels, clean) and pixels.dtype == np.uint8 and pixels.flags.c_contiguous
+
+
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_rotated_photos_come_upright(clean, form, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = encoded(clean, form, exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    assert image_size(data) == upright.size == ((48, 64) if orientation > 4 else (64, 48))
+    assert np.array_equal(load_image(data), upright)
+    assert np.array_equal(load_image(Image.open(io.BytesIO(data))), upright)
+    assert np.array_equal(load_image(upright), upright)
+    assert distance(load_image(data, 32), load_image(upright, 32)) < 6
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_damaged_metadata_does_not_cost_the_picture(clean):
+    assert distance(load_image(encoded(clean, "JPEG", exif=b"Exif\0\0\xff\xfe nonsense")), clean) < 6
+
+
+def test_colour_modes_give_their_clean_equivalent(clean):
+    picture, grey = Image.fromarray(clean), clean[..., 0]
+    assert distance(load_image(encoded(picture.convert("CMYK"), "JPEG", quality=95)), clean) < 3
+    assert distance(load_image(encoded(picture.quantize())), clean) < 6
+    frames = encoded(picture, "GIF", save_all=True, append_images=[ImageOps.invert(picture)])
+    assert distance(load_image(frames), clean) < 6
+    deep = grey.astype(np.uint16) * 257
+    for data in (encoded(grey), encoded(deep), encoded(deep, "PPM"), encoded(grey / np.float32(255), "TIFF")):
+        assert np.array_equal(load_image(data), np.dstack([grey] * 3))
+
+
+def test_transparent_pixels_lie_on_white(clean):
+    rgba = np.dstack([clean, np.full(clean.shape[:2], 255, np.uint8)])
+    rgba[:10, :, 3] = 0
+    clean[:10] = 255
+    assert np.array_equal(load_image(rgba), clean) and np.array_equal(load_image(encoded(rgba)), clean)
+
+
+def test_arrays_of_any_layout_and_depth(clean):
+    assert load_image(clean) is clean
+    layouts = [np.asfortranarray(clean), clean[::-1].copy()[::-1], clean.repeat(2, axis=1)[:, ::2]]
+    for array in [*layouts, clean / 255, (clean / 255).astype(np.float16), (clean.astype(int) * 257).astype(">u2")]:
+        assert np.array_equal(load_image(array), clean) and load_image(array).flags.c_contiguous
+    assert np.array_equal(load_image(clean[..., :1]), clean[..., [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (np.full((4, 4, 3), 200.0), "0..1"),
+        (np.full((4, 4), np.nan), "0..1"),
+        (np.zeros((4, 4, 3), np.int64), "int64"),
+        (np.zeros((3, 8, 8), np.uint8), r"\(3, 8, 8\)"),
+        (np.zeros(5, np.uint8), "shape"),
+        (np.zeros((0, 4, 3), np.uint8), "4x0"),
+        ([[1, 2]], "list"),
+    ],
+)
+def test_unusable_arrays_are_refused(source, cause):
+    with pytest.raises(InputError, match=cause):
+        load_image(source)
+
+
+def test_bad_files_are_named_with_the_cause(tmp_path, clean):
+    whole = encoded(clean, "JPEG")
+    for name, data in {"empty": b"", "page": b"<html>", "cut": whole[: len(whole) - 200]}.items():
+        (tmp_path / name).write_bytes(data)
+    for name, cause in {"empty": "is empty", "page": "not an image", "cut": "truncated", "absent": "No such"}.items():
+        with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+            load_image(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("side", [12_000, 100_000])
+def test_huge_images_are_refused_from_the_header(clean, side):
+    data = bytearray(encoded(clean))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(InputError, match="128,000,000 pixels"):
+        load_image(bytes(data))
+
+
+def test_max_side_only_shrinks_and_leaves_the_source_alone(clean):
+    large = Image.fromarray(clean).resize((643, 481))
+    data = encoded(large, "JPEG", quality=95)
+    assert distance(load_image(data, 100), np.asarray(large.resize((100, 75)))) < 2
+    opened = Image.open(io.BytesIO(data))
+    assert load_image(opened, 100).shape == (75, 100, 3) and opened.size == (643, 481)
+    assert load_image(clean, 1000) is clean
+
+
+def test_listing_skips_litter_and_survives_a_loop(tmp_path):
+    for name in ["b.JPG", "a.aspx", "a.xml", ".DS_Store", "._b.JPG", "Thumbs.db", "sub/c", "__MACOSX/b.JPG"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "sub" / "up").symlink_to(tmp_path)
+    assert list_images(tmp_path) == [tmp_path / name for name in ("a.aspx", "b.JPG", "sub/c")]
+    assert len(list_images(tmp_path, recursive=False)) == 2
+    with pytest.raises(InputError, match="absent"):
+        list_images(tmp_path / "absent")
