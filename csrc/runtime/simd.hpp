@@ -8,9 +8,11 @@
 
 #if defined(__GNUC__)
 #define LEVAN_INLINE inline __attribute__((always_inline))
+#define LEVAN_FLATTEN __attribute__((flatten))
 #define LEVAN_UNROLL _Pragma("GCC unroll 32")
 #else
 #define LEVAN_INLINE __forceinline
+#define LEVAN_FLATTEN
 #define LEVAN_UNROLL
 #endif
 
@@ -96,25 +98,58 @@ LEVAN_INLINE void unzip(Doubles low, Doubles high, Doubles& even, Doubles& odd) 
   even = _mm512_permutex2var_pd(low, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), high);
   odd = _mm512_permutex2var_pd(low, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), high);
 }
+#elif !XSIMD_WITH_AVX2
+LEVAN_INLINE void unzip(Doubles low, Doubles high, Doubles& even, Doubles& odd) {
+  even = xsimd::zip_lo(low, high);
+  odd = xsimd::zip_hi(low, high);
+}
 #endif
 
 // Transposes a square matrix held as one vector a row.
+#if XSIMD_WITH_AVX2 && !XSIMD_WITH_AVX512F
+LEVAN_INLINE void transpose(Doubles* rows) {
+  const __m256d pairs[4] = {_mm256_unpacklo_pd(rows[0], rows[1]), _mm256_unpackhi_pd(rows[0], rows[1]),
+                            _mm256_unpacklo_pd(rows[2], rows[3]), _mm256_unpackhi_pd(rows[2], rows[3])};
+  LEVAN_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    rows[i] = _mm256_permute2f128_pd(pairs[i], pairs[i + 2], 0x20);
+    rows[i + 2] = _mm256_permute2f128_pd(pairs[i], pairs[i + 2], 0x31);
+  }
+}
+
+LEVAN_INLINE void transpose(Floats* rows) {
+  __m256 pairs[8], quads[8];
+  LEVAN_UNROLL
+  for (int i = 0; i < 8; i += 2) {
+    pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+    pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+  }
+  LEVAN_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    const int first = i / 2 * 4 + i % 2;
+    quads[2 * i] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0x44);
+    quads[2 * i + 1] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0xEE);
+  }
+  LEVAN_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+  }
+}
+#else
 template <class Vector>
 LEVAN_INLINE void transpose(Vector* rows) {
-  constexpr int size = int(Vector::size);
-#if XSIMD_WITH_AVX512F
   // Unzipping the whole matrix rotates the bits of each element's index by one; log2(size) turns swap row and column.
+  constexpr int size = int(Vector::size);
   LEVAN_UNROLL
-  for (int turn = 1; turn < size; turn *= 2) {
+  for (int turn = 0; turn < (size == 16 ? 4 : size == 8 ? 3 : size / 2); ++turn) {
     Vector next[size];
     LEVAN_UNROLL
     for (int i = 0; i < size / 2; ++i) unzip(rows[2 * i], rows[2 * i + 1], next[i], next[size / 2 + i]);
     LEVAN_UNROLL
     for (int i = 0; i < size; ++i) rows[i] = next[i];
   }
-#else
-  xsimd::transpose(rows, rows + size);
-#endif
 }
+#endif
 
 }  // namespace levan::LEVAN_TARGET

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from levan import _core
 from levan.arrays import Floats, Ints
 from levan.errors import InputError
 
@@ -15,13 +16,11 @@ MAX_ROOT_SIZE = 60
 MAX_PARTS = 32
 MAX_COMPONENTS = 4096
 MAX_INTERVAL = 40
-# Channel i of a mirrored feature map is this channel of the original.
-MIRRORED_CHANNELS = np.r_[9:-1:-1, 17:9:-1, 18, 26:18:-1, 29, 30, 27, 28, 31]
 
 
 def mirror_features(features: Any) -> Any:
     """The left-right mirror image of feature maps or filters, shaped (..., rows, columns, 32)."""
-    return features[..., ::-1, MIRRORED_CHANNELS]
+    return features[..., ::-1, _core.MIRRORED_CHANNELS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +142,8 @@ class Model:
     def __post_init__(self) -> None:
         if not 1 <= len(self.components) <= MAX_COMPONENTS:
             raise InputError(f"a model must have 1 to {MAX_COMPONENTS} components, got {len(self.components)}")
+        if len({component.parts.shape[1:] for component in self.components if len(component.parts)}) > 1:
+            raise InputError("all parts of a model must have one size")
         if self.cell_size not in range(4, 33, 4 if self.extra_octave else 2):
             raise InputError(f"the cell size must be 4 to 32 and halve evenly for each octave, got {self.cell_size}")
         if self.interval not in range(1, MAX_INTERVAL + 1):

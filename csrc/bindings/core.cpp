@@ -1,0 +1,15 @@
+#include "bindings/arrays.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace levan;
+  module.def("active_target", [] { return target_name(active_target()); });
+  module.def("supported_targets", [] {
+    std::vector<std::string> names;
+    for (const Target target : {Target::baseline, Target::avx2, Target::avx512}) {
+      if (target_supported(target)) names.push_back(target_name(target));
+    }
+    return names;
+  });
+  bind_features(module);
+  bind_detect(module);
+}

@@ -1,0 +1,138 @@
+#include "bindings/arrays.hpp"
+#include "detect/blocks.hpp"
+#include "detect/scanner.hpp"
+
+namespace levan {
+namespace {
+
+using StarArrays = std::tuple<Array<float>, std::array<float, 2>, Array<float>, Array<int>, Array<float>, bool>;
+using MixtureArrays = std::tuple<std::vector<StarArrays>, int, int, bool>;
+
+Star as_star(const StarArrays& arrays) {
+  const auto& [root, bias, filters, anchors, costs, is_mirror] = arrays;
+  Star star{as_map(root, "root"), {}, bias, is_mirror};
+  const std::vector<FeatureMap> parts = as_maps(filters, "parts");
+  require_shape(anchors, "anchors", {filters.shape(0), 2});
+  require_shape(costs, "deformations", {filters.shape(0), 4});
+  require(root.size() && parts.size() <= kMaxParts && std::max(filters.shape(1), filters.shape(2)) <= kBlock,
+          "a root is empty, or parts are too many or too large");
+  for (int i = 0; i < int(parts.size()); ++i) {
+    const Deformation cost{costs.at(i, 0), costs.at(i, 1), costs.at(i, 2), costs.at(i, 3)};
+    star.parts.push_back({parts[i], anchors.at(i, 0), anchors.at(i, 1), cost});
+  }
+  return star;
+}
+
+std::unique_ptr<Scanner> make_scanner(const std::vector<MixtureArrays>& arrays, int cell_size) {
+  require(cell_size >= 4, "cell_size must be at least 4");
+  std::vector<Mixture> mixtures;
+  for (const auto& [stars, pad_y, pad_x, extra_octave] : arrays) {
+    mixtures.push_back({{}, pad_y, pad_x, extra_octave});
+    for (const StarArrays& star : stars) mixtures.back().stars.push_back(as_star(star));
+  }
+  py::gil_scoped_release unlocked;
+  return std::make_unique<Scanner>(mixtures, cell_size);
+}
+
+const Box* as_boxes(const Array<double>& boxes) {
+  require_shape(boxes, "boxes", {-1, 4});
+  return reinterpret_cast<const Box*>(boxes.data());
+}
+
+// An array of the given trailing shape per placement; fill(placement, row) writes each.
+template <class T, class Fill>
+Array<T> tabulate(const std::vector<Placement>& placements, std::vector<py::ssize_t> shape, Fill fill) {
+  shape.insert(shape.begin(), py::ssize_t(placements.size()));
+  Array<T> array(shape);
+  T* row = array.mutable_data();
+  const py::ssize_t step = array.strides(0) / py::ssize_t(sizeof(T));
+  for (const Placement& placement : placements) fill(placement, std::exchange(row, row + step));
+  return array;
+}
+
+py::tuple scan(const Scanner& scanner, const py::array& image, int interval, float threshold, double min_size,
+               double max_size, std::size_t limit, bool latent, const Array<double>& boxes, double overlap,
+               std::array<double, 4> frame, bool with_features, int threads) {
+  const Pixels pixels(image);
+  require(interval >= 1, "interval must be positive");
+  const Box* first = as_boxes(boxes);
+  const Query query{threshold,    min_size,
+                    max_size,     limit,
+                    latent,       {first, first + boxes.shape(0)},
+                    overlap,      {frame[0], frame[1], frame[2], frame[3]},
+                    with_features};
+  std::vector<Placement> found;
+  {
+    py::gil_scoped_release unlocked;
+    Scratch arena;
+    found = scanner.scan(pixels.planes(arena), interval, query, threads, python_signals());
+  }
+  const int parts = scanner.most_parts();
+  py::ssize_t length = 0;
+  for (const Placement& p : found) length = std::max(length, py::ssize_t(p.features.size()));
+  using P = const Placement&;
+  return py::make_tuple(
+      tabulate<float>(found, {}, [](P p, float* row) { *row = p.score; }),
+      tabulate<int>(found, {}, [](P p, int* row) { *row = p.mixture; }),
+      tabulate<int>(found, {}, [](P p, int* row) { *row = p.star; }),
+      tabulate<int>(found, {}, [](P p, int* row) { *row = p.box; }),
+      tabulate<int>(found, {4}, [](P p, int* row) { row[0] = p.octave, row[1] = p.chain, row[2] = p.y, row[3] = p.x; }),
+      tabulate<double>(found, {}, [](P p, double* row) { *row = p.cell; }),
+      tabulate<double>(found, {4}, [](P p, double* row) { std::memcpy(row, &p.window, sizeof(Box)); }),
+      tabulate<std::int8_t>(found, {parts, 2},
+                            [&](P p, std::int8_t* row) { std::memcpy(row, p.shifts.data(), 2 * parts); }),
+      tabulate<std::uint8_t>(found, {length}, [&](P p, std::uint8_t* row) {
+        std::fill(std::copy(p.features.begin(), p.features.end(), row), row + length, 0);
+      }));
+}
+
+Array<int> suppress_boxes(const Array<double>& boxes, double overlap) {
+  const Box* first = as_boxes(boxes);
+  const std::size_t count = boxes.shape(0);
+  std::vector<int> kept;
+  {
+    py::gil_scoped_release unlocked;
+    kept = suppress(first, count, overlap);
+  }
+  return Array<int>(kept.size(), kept.data());
+}
+
+Array<float> correlate_arrays(const Array<float>& features, const Array<float>& filters) {
+  const FeatureMap map = as_map(features, "features");
+  const std::vector<FeatureMap> bank = as_maps(filters, "filters");
+  const auto valid = [&](int axis) {
+    return std::max<py::ssize_t>(features.shape(axis) - filters.shape(axis + 1) + 1, 0);
+  };
+  Array<float> responses({filters.shape(0), valid(0), valid(1)});
+  float* output = responses.mutable_data();
+  if (responses.size()) {
+    py::gil_scoped_release unlocked;
+    correlate(map, bank, output);
+  }
+  return responses;
+}
+
+py::tuple transform_array(const Array<float>& scores, std::array<float, 4> cost) {
+  require_shape(scores, "scores", {-1, -1});
+  const int rows = int(scores.shape(0)), cols = int(scores.shape(1));
+  Array<float> best({rows, cols});
+  Array<int> best_rows({rows, cols}), best_cols({rows, cols});
+  const auto outputs = std::tuple(best.mutable_data(), best_rows.mutable_data(), best_cols.mutable_data());
+  if (scores.size()) {
+    py::gil_scoped_release unlocked;
+    distance_transform(scores.data(), rows, cols, {cost[0], cost[1], cost[2], cost[3]}, std::get<0>(outputs),
+                       std::get<1>(outputs), std::get<2>(outputs));
+  }
+  return py::make_tuple(best, best_rows, best_cols);
+}
+
+}  // namespace
+
+void bind_detect(py::module_& module) {
+  py::class_<Scanner>(module, "Scanner").def(py::init(&make_scanner)).def("scan", scan);
+  module.def("suppress", suppress_boxes);
+  module.def("correlate", correlate_arrays);
+  module.def("distance_transform", transform_array);
+}
+
+}  // namespace levan

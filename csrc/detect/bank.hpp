@@ -1,0 +1,62 @@
+// Filters prepared once for correlation in the frequency domain, and the tiles that they are correlated with.
+#pragma once
+#include <vector>
+
+#include "detect/fourier_kernels.hpp"
+#include "detect/responses.hpp"
+#include "features/hog.hpp"
+
+namespace levan {
+
+// At most 6x6 cells of a filter, from (top, left) on. A larger filter's response is the sum of its blocks' responses.
+struct FilterBlock {
+  FeatureMap filter;
+  int top, left;
+};
+std::vector<FilterBlock> split_filter(FeatureMap filter);
+
+class FilterBank {
+ public:
+  FilterBank() = default;
+  // The spectra are kept in `arena`; the filters need not outlive the call.
+  FilterBank(const std::vector<FilterBlock>& blocks, Arena& arena);
+
+  int lanes() const { return fourier_kernels().lanes; }
+  int vectors() const { return vectors_; }
+
+  // Room for the responses on `features` over `area`, with those that see no feature at all filled in.
+  Responses prepare(FeatureMap features, Rect area, Arena& arena) const;
+
+  void correlate(const float* spectra, int tiles, const TileOutput* outputs, float* scratch) const;
+
+ private:
+  int vectors_ = 0;
+  float* panels_ = nullptr;
+  std::vector<float> outside_;  // each block's response to cells that are all outside the map
+};
+
+// A bank, and its responses on each of several feature maps; null data leaves a map out.
+struct BankResponses {
+  const FilterBank* bank;
+  std::vector<Responses> maps;
+};
+
+class Tiles {
+ public:
+  // Maps without data are left out. If `reused`, spectra are kept for all calls of correlate, memory allowing.
+  Tiles(std::vector<FeatureMap> maps, bool reused, Arena& arena);
+
+  void correlate(const std::vector<BankResponses>& jobs, Arena& arena) const;
+
+ private:
+  struct Tile {
+    int map, top, left;
+  };
+  void transform(const Tile& tile, float* spectrum) const;
+
+  std::vector<FeatureMap> maps_;
+  std::vector<Tile> tiles_;
+  float* spectra_ = nullptr;
+};
+
+}  // namespace levan

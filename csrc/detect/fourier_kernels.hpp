@@ -1,0 +1,43 @@
+// Correlation of feature maps with 6x6 filters, in 16x16 tiles in the frequency domain.
+//
+// Channels c and 16 + c are transformed together as one complex signal Z. A slot holds a frequency k and its negative
+// as the 32 numbers Z(k), conj Z(-k); with S those of a tile and F those of a filter, the response's spectrum at k is
+// the sum of S conj(F) / 2. Each complex product takes three real ones (Gauss): with S = a + bi and conj F = c + di,
+// the real part is (a + b) c - b (c + d) and the imaginary part (a + b) c + a (d - c).
+#pragma once
+#include <cstddef>
+
+#include "features/hog_kernels.hpp"
+
+namespace levan {
+
+constexpr int kBlock = 6;
+constexpr int kTile = 16;
+constexpr int kTileOutputs = kTile - kBlock + 1;
+constexpr int kSlots = 130;                            // 9 + 9 of columns 0 and 8, then 16 of each column between
+constexpr int kSpectrumSize = kSlots * 3 * kChannels;  // (slot, a + b | a | b, channel)
+constexpr int kPanelVectors = 3;                       // filters are multiplied this many vectors at a time
+constexpr int kTileBatch = 24;
+
+// Where the responses of one tile go: vector v's filters at output (y, x) start at
+// data[v * vector_stride + y * row_stride + x * lanes].
+struct TileOutput {
+  float* data;
+  std::ptrdiff_t row_stride, vector_stride;
+};
+
+struct FourierKernels {
+  int lanes;
+  std::size_t scratch_size;
+
+  // `cells` points to each of the tile's 16 x 16 cells.
+  void (*transform)(const float* const* cells, float* spectrum);
+
+  // Correlates up to kTileBatch consecutive spectra with a panel of up to kPanelVectors vectors of filters.
+  // `panel` is (slot, c | d - c | -(c + d), channel, vectors * lanes), scaled for the inverse transform.
+  void (*correlate)(const float* spectra, int tiles, const float* panel, int vectors, const TileOutput* outputs,
+                    float* scratch);
+};
+LEVAN_KERNELS(FourierKernels, fourier_kernels)
+
+}  // namespace levan

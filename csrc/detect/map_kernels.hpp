@@ -1,0 +1,47 @@
+// Steps on maps of responses, whose vector lanes run across filters.
+#pragma once
+#include <cstddef>
+
+#include "runtime/targets.hpp"
+
+namespace levan {
+
+// A part moves at most this many cells along each axis, as in the reference.
+constexpr int kReach = 4;
+constexpr int kSpringTaps = 2 * kReach + 2;
+
+// Cells from (top, left) up to, but not including, (bottom, right).
+struct Rect {
+  int top, left, bottom, right;
+};
+
+// One vector of filters' responses. Cell (y, x) starts at data[(y - area.top) * row_stride + (x - area.left) * lanes].
+struct LaneMap {
+  float* data;
+  std::ptrdiff_t row_stride;
+  Rect area;
+};
+
+// Where one lane is added: its cell (y, x) of `area` goes to scores[(y - area.top) * stride + x - area.left].
+// Rows of scores are padded, and the padding gets arbitrary values. A null `scores` skips the lane.
+struct Term {
+  float* scores;
+  int stride;
+  Rect area;
+};
+
+struct MapKernels {
+  // Sets the cells that lie in `outer` but not in `inner` to one vector of values.
+  void (*fill_frame)(LaneMap map, Rect outer, Rect inner, const float* values);
+
+  // Adds each lane to its term. `area` covers the terms' areas; `scratch` holds 4 * lanes * padded(its columns).
+  void (*add_responses)(LaneMap map, Rect area, const Term* terms, float* scratch);
+
+  // Likewise after a distance transform at every second row and column (Felzenszwalb & Huttenlocher, 2012): cell (y, x)
+  // is the maximum over taps (s, t) of map(2y - kReach + s, 2x - kReach + t) + gains[s] + gains[kSpringTaps + t].
+  // `gains` is (2 * kSpringTaps, lanes). The spare tap lets each lane centre on an even or on an odd cell.
+  void (*add_deformed)(LaneMap map, Rect area, const float* gains, const Term* terms, float* scratch);
+};
+LEVAN_KERNELS(MapKernels, map_kernels)
+
+}  // namespace levan

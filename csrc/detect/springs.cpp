@@ -1,0 +1,53 @@
+#include "detect/springs.hpp"
+
+#include <limits>
+
+namespace levan {
+namespace {
+
+constexpr float kNever = -std::numeric_limits<float>::infinity();
+constexpr int kSpan = 2 * kReach + 1;
+
+}  // namespace
+
+Springs::Springs(std::vector<Spring> springs, int lanes)
+    : springs_(std::move(springs)), gains_((springs_.size() + lanes - 1) / lanes * lanes * 2 * kSpringTaps, kNever) {
+  for (int part = 0; part < int(springs_.size()); ++part) {
+    const auto& [cost, odd_y, odd_x] = springs_[part];
+    float* gains = &gains_[part / lanes * lanes * 2 * kSpringTaps + part % lanes];
+    for (int tap = 0; tap < kSpan; ++tap) {
+      const float d = float(kReach - tap);
+      gains[(odd_y + tap) * lanes] = -(cost.dy2 * d + cost.dy) * d;
+      gains[(kSpringTaps + odd_x + tap) * lanes] = -(cost.dx2 * d + cost.dx) * d;
+    }
+  }
+}
+
+void Springs::confine(const Responses& responses, Rect area, Rect allowed) {
+  const std::vector<float> never(responses.lanes, kNever);
+  for (int v = 0; v < responses.vectors; ++v) {
+    map_kernels().fill_frame(responses.vector(v), inputs(area), allowed, never.data());
+  }
+}
+
+Shift Springs::place(const Responses& responses, int part, int y, int x) const {
+  const Spring& spring = springs_[part];
+  const std::ptrdiff_t lanes = responses.lanes, row_stride = responses.row_stride();
+  const float* window = responses.at(part, 2 * y + spring.odd_y - kReach, 2 * x + spring.odd_x - kReach);
+  const float* gains = &gains_[part / lanes * lanes * 2 * kSpringTaps + part % lanes];
+  const float *down = gains + spring.odd_y * lanes, *across = gains + (kSpringTaps + spring.odd_x) * lanes;
+
+  float values[kSpan];
+  std::fill_n(values, kSpan, kNever);
+  for (int s = 0; s < kSpan; ++s) {
+    for (int t = 0; t < kSpan; ++t)
+      values[t] = std::max(values[t], window[s * row_stride + t * lanes] + down[s * lanes]);
+  }
+  for (int t = 0; t < kSpan; ++t) values[t] += across[t * lanes];
+  const int col = int(std::max_element(values, values + kSpan) - values);
+  for (int s = 0; s < kSpan; ++s) values[s] = window[s * row_stride + col * lanes] + down[s * lanes];
+  const int row = int(std::max_element(values, values + kSpan) - values);
+  return {std::int8_t(kReach - col), std::int8_t(kReach - row)};
+}
+
+}  // namespace levan

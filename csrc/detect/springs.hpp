@@ -1,0 +1,48 @@
+// What it costs to move parts from their anchors, and where each ends up.
+#pragma once
+#include <cstdint>
+#include <vector>
+
+#include "detect/responses.hpp"
+
+namespace levan {
+
+// With d the anchor minus the placement, a part pays dx2 dx^2 + dx dx + dy2 dy^2 + dy dy.
+struct Deformation {
+  float dx2, dx, dy2, dy;
+};
+
+struct Shift {
+  std::int8_t x, y;  // anchor minus placement
+};
+
+// The springs of a bank of parts, one to a lane. Part i is anchored at the cells (2y + odd_y, 2x + odd_x).
+class Springs {
+ public:
+  struct Spring {
+    Deformation cost;
+    int odd_y, odd_x;
+  };
+
+  Springs() = default;
+  Springs(std::vector<Spring> springs, int lanes);
+
+  const float* gains() const { return gains_.data(); }
+
+  // The cells whose responses the distance transform reads to give `area`.
+  static Rect inputs(Rect area) {
+    return {2 * area.top - kReach, 2 * area.left - kReach, 2 * area.bottom + kReach, 2 * area.right + kReach};
+  }
+
+  // Keeps the parts within `allowed`, for the distance transform over `area`.
+  static void confine(const Responses& responses, Rect area, Rect allowed);
+
+  // The best placement behind cell (y, x) of the distance transform. Ties go left, then up.
+  Shift place(const Responses& responses, int part, int y, int x) const;
+
+ private:
+  std::vector<Spring> springs_;
+  std::vector<float> gains_;  // (vector, 2 * kSpringTaps, lane)
+};
+
+}  // namespace levan

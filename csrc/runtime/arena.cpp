@@ -1,0 +1,69 @@
+#include "runtime/arena.hpp"
+
+#include <atomic>
+#include <new>
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+namespace levan {
+namespace {
+
+constexpr std::size_t kHugePage = 2 << 20;
+constexpr std::size_t kLargestKept = 160 << 20;
+
+// Atomic slots and no lock, so that a fork can never leave the pool locked.
+std::atomic<Arena*> pool[64];
+
+}  // namespace
+
+void Arena::Release::operator()(char* data) const { ::operator delete(data, std::align_val_t(alignment)); }
+
+void* Arena::take_bytes(std::size_t size) {
+  size = (size + 63) / 64 * 64;
+  if (top_.block < blocks_.size() && top_.used && top_.used + size > blocks_[top_.block].size)
+    top_ = {top_.block + 1, 0};
+  if (top_.block >= blocks_.size() || size > blocks_[top_.block].size) {
+    // Nothing from here on is in use. Blocks grow with the arena, so that there are few of them.
+    blocks_.resize(top_.block);
+    const std::size_t length = std::max(size, std::min(2 * capacity(), 16 * kHugePage));
+    const std::size_t alignment = length >= kHugePage ? kHugePage : 64;
+    char* data = static_cast<char*>(::operator new(length, std::align_val_t(alignment)));
+    blocks_.push_back({{data, Release{alignment}}, length});
+#if defined(MADV_HUGEPAGE)
+    if (alignment == kHugePage) madvise(data, length, MADV_HUGEPAGE);
+#endif
+  }
+  char* data = blocks_[top_.block].data.get() + top_.used;
+  top_.used += size;
+  return data;
+}
+
+std::size_t Arena::capacity() const {
+  std::size_t total = 0;
+  for (const Block& block : blocks_) total += block.size;
+  return total;
+}
+
+Scratch::Scratch() {
+  for (auto& slot : pool) {
+    if (const std::unique_ptr<Arena> kept{slot.exchange(nullptr)}) {
+      static_cast<Arena&>(*this) = std::move(*kept);
+      break;
+    }
+  }
+}
+
+Scratch::~Scratch() {
+  if (capacity() > kLargestKept) return;
+  rewind({});
+  Arena* kept = new (std::nothrow) Arena(std::move(*this));
+  for (auto& slot : pool) {
+    Arena* empty = nullptr;
+    if (slot.compare_exchange_strong(empty, kept)) return;
+  }
+  delete kept;
+}
+
+}  // namespace levan

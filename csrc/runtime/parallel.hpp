@@ -1,0 +1,49 @@
+// Plain threads that live for one call, so that nothing is left to break in a forked child.
+#pragma once
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+namespace levan {
+
+// Called now and then during long work; it stops the work by throwing.
+using Checkpoint = std::function<void()>;
+
+// Calls task(index, checkpoint) for each index below `count`, in order of index as threads come free.
+// `interrupt` runs on the calling thread only. The first exception stops all threads and is thrown again here.
+template <class Task>
+void parallel_for(int count, int threads, const Checkpoint& interrupt, Task task) {
+  struct Stopped {};
+  std::atomic<int> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+  const auto work = [&](bool is_caller) {
+    const Checkpoint checkpoint = [&] {
+      if (failed) throw Stopped();
+      if (is_caller && interrupt) interrupt();
+    };
+    try {
+      for (int index = next++; index < count; index = next++) {
+        checkpoint();
+        task(index, checkpoint);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  std::vector<std::thread> helpers;
+  try {
+    for (int i = 1; i < std::min(threads, count); ++i) helpers.emplace_back(work, false);
+  } catch (const std::system_error&) {
+    // The threads that did start share the work.
+  }
+  work(true);
+  for (std::thread& helper : helpers) helper.join();
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace levan

@@ -1,0 +1,99 @@
+"""The engine's one entry point: every placement of some models in an image that answers a query."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from levan import _core
+from levan.arrays import Bytes, Floats, Ints
+from levan.dpm.model import Model
+
+EVERYWHERE = (-1e12, -1e12, 1e12, 1e12)
+
+
+@dataclass(frozen=True, eq=False)
+class Placements:
+    """Placed components, best first. Indexing with a mask or with indices selects rows of every array.
+
+    Attributes
+    ----------
+    models, components : (n,)
+        Which of the scanner's models, and which component of that model.
+    boxes : (n,)
+        Which of a latent query's boxes the placement answers.
+    places : (n, 4)
+        The root's octave (1 is the image's own resolution), its step within the octave, its row and its column.
+    cells : (n,)
+        Pixels to a root cell.
+    windows : (n, 4)
+        The root's box, not clipped.
+    shifts : (n, most parts, 2)
+        Each part's anchor minus its placement, as x and y.
+    features : (n, longest) uint8
+        If asked for: 255 times the HOG under the root and then each part, mirrored back for a mirror component.
+    """
+
+    scores: Floats
+    models: Ints
+    components: Ints
+    boxes: Ints
+    places: Ints
+    cells: Floats
+    windows: Floats
+    shifts: Ints
+    features: Bytes
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Any) -> "Placements":
+        return Placements(*(array[rows] for array in vars(self).values()))
+
+
+class Scanner:
+    """Models of one cell size, prepared to share a pyramid. Any number of threads may use it at once."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.models = tuple(models)
+        mixtures = [
+            (
+                [(c.root, c.bias.tolist(), c.parts, c.anchors, c.deformations, c.is_mirror) for c in model.components],
+                *model.overhang,
+                model.extra_octave,
+            )
+            for model in models
+        ]
+        self._engine = _core.Scanner(mixtures, models[0].cell_size)
+
+    def scan(
+        self,
+        image: Bytes,
+        interval: int,
+        *,
+        threshold: float = -inf,
+        limit: int | None = None,
+        min_size: float = 0,
+        max_size: float = inf,
+        latent: bool = False,
+        boxes: ArrayLike = (),
+        overlap: float = 0,
+        frame: Sequence[float] = EVERYWHERE,
+        features: bool = False,
+        threads: int = 1,
+    ) -> Placements:
+        """At most `limit` placements that score above `threshold` and whose longer side lies within the sizes.
+
+        Without `latent`, each model gives its best component at each position, unless that window overlaps one of
+        `boxes` by more than `overlap`. With it, each component gives for each box its best window that overlaps the
+        box by `overlap` or more. Overlap is intersection over union, after the window is cut to `frame`.
+        Levels that cannot answer cost nothing.
+        """
+        boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
+        limit = sys.maxsize if limit is None else limit
+        query = threshold, min_size, max_size, limit, latent, boxes, overlap, frame, features
+        return Placements(*self._engine.scan(image, interval, *query, threads))
