@@ -1,5 +1,6 @@
 """The `levan` command: its subcommands, and how each reports progress and failure."""
 
+import io
 import logging
 import sys
 import warnings
@@ -59,6 +60,8 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command and exits: with 0 if it worked, 1 if it failed, 2 on wrong usage and 130 on Ctrl-C."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every name can be written in every locale
     handler = _Stderr()
     logger.addHandler(handler)
     try:

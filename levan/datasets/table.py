@@ -79,7 +79,8 @@ def _row(number: int, cells: list[str], columns: dict[str, int], width: int) -> 
 def _number_reader(cells: list[str]) -> Callable[[str, str], float]:
     """Reads 12,5 as a decimal. Where every comma might equally mark thousands, as in 1,250, the cell is refused."""
     if any("," in cell and not re.fullmatch(r"-?[1-9]\d?,\d{3}(\.\d*)?", cell) for cell in cells):
-        return lambda cell, what: to_number(cell.replace(".", "").replace(",", ".") if "," in cell else cell, what)
+        # Where commas are decimal, the point in 1.250 marks thousands.
+        return lambda cell, what: to_number(re.sub(r"^([1-9]\d?)\.(?=\d{3}\b)", r"\1", cell).replace(",", "."), what)
     return to_number
 
 

@@ -221,6 +221,11 @@ def test_tables_as_people_save_them(write, text):
     assert rows(read_dataset(write({"a.jpg": image(), "boxes.csv": text}))) == [[("car", 10.5, 20, 110, 70)]]
 
 
+def test_points_mark_thousands_where_commas_are_decimal(write):
+    root = write({"a.jpg": image(), "boxes.csv": "image;x1;y1;x2;y2\na.jpg;0,5;2;1.250;1.400,5"})
+    assert rows(read_dataset(root)) == [[("object", 0.5, 2, 1250, 1400.5)]]
+
+
 def test_a_split_column_is_obeyed(write):
     text = "image,x1,y1,x2,y2,split\na.jpg,1,2,30,40,train\nb.jpg,5,6,70,80,test"
     root = write({"a.jpg": image(), "b.jpg": image(), "boxes.csv": text})

@@ -129,7 +129,7 @@ def _emit(lines: Iterable[str], out: Path | None) -> None:
         write_text(out, "".join(f"{line}\n" for line in lines))
     else:
         for line in lines:
-            print(line.encode(errors="backslashreplace").decode())  # a file's name need not be valid text
+            print(line)
 
 
 def _summarise(counts: list[int], skipped: list[str], places: list[Path]) -> None:
