@@ -1,6 +1,6 @@
 #include "detect/query.hpp"
 
-#include <cmath>
+#include <map>
 #include <tuple>
 
 namespace levan {
@@ -102,10 +102,12 @@ void merge_placements(const Query& query, bool may_share_positions, std::vector<
                 order.end());
   }
   std::sort(order.begin(), order.end(), [&](auto a, auto b) { return rank(a) < rank(b); });
-  order.resize(std::min(order.size(), query.limit));
+  std::map<int, std::size_t> counts;
   std::vector<Placement> merged;
   merged.reserve(order.size());
-  for (Placement* placement : order) merged.push_back(std::move(*placement));
+  for (Placement* placement : order) {
+    if (counts[placement->mixture]++ < query.limit) merged.push_back(std::move(*placement));
+  }
   placements = std::move(merged);
 }
 

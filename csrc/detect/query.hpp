@@ -11,7 +11,7 @@ namespace levan {
 struct Query {
   float threshold;            // scores must lie strictly above it
   double min_size, max_size;  // of a window's longer side
-  std::size_t limit;          // on the number of placements; the best stay
+  std::size_t limit;          // on the number of each mixture's placements; the best stay
 
   // Without `latent`: the best star at each position, unless its window overlaps one of `boxes` by over `overlap`.
   // With it: for each box and star, the best window that overlaps the box by `overlap` or more.

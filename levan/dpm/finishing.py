@@ -1,4 +1,4 @@
-"""From placements to boxes, in the order of the reference's PASCAL evaluation: clip, suppress, predict, clip, suppress."""
+"""From placements to boxes, as in the reference's PASCAL evaluation: clip, suppress, predict, clip, suppress."""
 
 import numpy as np
 from numpy.typing import NDArray

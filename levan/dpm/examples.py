@@ -1,0 +1,98 @@
+"""The bounded cache of a latent SVM's examples, and how a component's weights line up with them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from levan.arrays import Bools, Floats, Ints
+from levan.dpm.model import Component, Model
+from levan.dpm.scanning import Placements
+from levan.svm.solver import Block
+
+# All weights are regularised alike, so a feature's scale sets how freely its weight moves. These are the reference's.
+OFFSET_FEATURE = 10.0
+DEFORMATION_SCALE = 10**-0.5
+LEAST_STIFFNESS = 0.001
+
+_NOTES = np.dtype([("group", np.int64), ("identity", np.int64), ("dual", np.float64), ("score", np.float32)])
+
+
+class Examples:
+    """The examples of one component and its mirror image.
+
+    An example is its HOG in bytes, then the extras: the offset feature, which of the two octave ranges it lies in, and
+    each part's negated dx^2, dx, dy^2 and dy. Positives have negative group numbers.
+    """
+
+    def __init__(self, component: Component) -> None:
+        self.n_parts = len(component.parts)
+        self.codes = np.zeros((0, component.root.size + component.parts.size), np.uint8)
+        self.extras = np.zeros((0, 3 + 4 * self.n_parts), np.float32)
+        self.notes = np.zeros(0, _NOTES)
+
+    @property
+    def is_positive(self) -> Bools:
+        return np.asarray(self.notes["group"] < 0)
+
+    @property
+    def row_bytes(self) -> int:
+        return int(self.codes.shape[1] + 4 * self.extras.shape[1] + _NOTES.itemsize)
+
+    def add(self, model: Model, found: Placements, groups: Ints) -> int:
+        """Adds those placements of this component or its mirror that are not here yet, and says how many that is."""
+        shifts = found.shifts[:, : self.n_parts].astype(np.int64)
+        is_mirror = np.array([component.is_mirror for component in model.components])[found.components]
+        identities = hash_rows(np.column_stack([groups, is_mirror, shifts.reshape(len(found), 2 * self.n_parts)]))
+        rows = np.flatnonzero(~np.isin(identities, self.notes["identity"]))
+        shifts[is_mirror, :, 0] *= -1
+        moves = -DEFORMATION_SCALE * np.stack([shifts**2, shifts], axis=3).reshape(len(found), 4 * self.n_parts)
+        is_coarse = found.places[:, 0] > (0 if model.extra_octave else 1)
+        extras = np.column_stack([np.full(len(found), OFFSET_FEATURE), ~is_coarse, is_coarse, moves])
+
+        start = len(self.notes)
+        self._resize(start + len(rows))
+        self.codes[start:] = found.features[rows, : self.codes.shape[1]].reshape(-1, self.codes.shape[1])
+        self.extras[start:] = extras[rows]
+        for name, values in ("group", groups), ("identity", identities), ("score", found.scores):
+            self.notes[name][start:] = values[rows]
+        return len(rows)
+
+    def keep(self, wanted: Bools) -> None:
+        """Drops the other examples, filling their places from the end so that little is copied."""
+        count = int(wanted.sum())
+        holes, last = np.flatnonzero(~wanted[:count]), count + np.flatnonzero(wanted[count:])
+        for array in self.codes, self.extras, self.notes:
+            for start in range(0, len(holes), 256):
+                array[holes[start : start + 256]] = array[last[start : start + 256]]
+        self._resize(count)
+
+    def block(self) -> Block:
+        stiffness = LEAST_STIFFNESS / DEFORMATION_SCALE
+        return Block(self.codes, self.extras, np.array([-np.inf] * 3 + [stiffness, -np.inf] * 2 * self.n_parts))
+
+    def _resize(self, count: int) -> None:
+        # In place, so that the cache is never held twice. No view of these arrays outlives a method.
+        for array in self.codes, self.extras, self.notes:
+            array.resize((count, *array.shape[1:]), refcheck=False)
+
+
+def with_weights(component: Component, weights: Floats) -> Component:
+    """`component` with the weights that the solver found for its examples."""
+    root, parts, bias, moves = np.split(weights, np.cumsum([component.root.size, component.parts.size, 3]))
+    return replace(
+        component,
+        root=root.reshape(component.root.shape),
+        parts=parts.reshape(component.parts.shape),
+        bias=OFFSET_FEATURE * bias[0] + bias[1:],
+        deformations=DEFORMATION_SCALE * moves.reshape(-1, 4),
+    )
+
+
+def hash_rows(rows: Any) -> Ints:
+    """A non-negative 63-bit number for each row of integers; different rows all but never share one."""
+    hashes = np.zeros(len(rows), np.uint64)
+    for column in np.asarray(rows, np.int64).view(np.uint64).T:
+        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+        hashes ^= hashes >> np.uint64(29)
+    return (hashes >> np.uint64(1)).astype(np.int64)

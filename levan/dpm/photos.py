@@ -1,0 +1,36 @@
+"""Training photos, decoded only while they are in use."""
+
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from levan.arrays import Bytes, Floats
+from levan.errors import InputError
+from levan.images.loading import ImageLike, image_size, load_image
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Photo:
+    """An image with the boxes of the objects in it, used at a size of at most `max_side` pixels."""
+
+    image: ImageLike
+    boxes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    max_side: int = 640
+    is_unreadable: bool = False
+
+    def open(self) -> tuple[Bytes, Floats] | None:
+        """The pixels and the boxes at the size in use. An image that cannot be read is reported once and gives None."""
+        if self.is_unreadable:
+            return None
+        try:
+            pixels = load_image(self.image, self.max_side)
+            if max(pixels.shape[:2]) < self.max_side or not len(self.boxes):
+                return pixels, self.boxes
+            return pixels, self.boxes * np.tile(np.divide(pixels.shape[1::-1], image_size(self.image)), 2)
+        except InputError as error:
+            logger.warning("skipped: %s", error)
+            self.is_unreadable = True
+            return None

@@ -1,0 +1,39 @@
+"""Learns to predict an object's box from where the root and the parts landed."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from levan.arrays import Floats
+from levan.dpm.finishing import clip, regression_inputs
+from levan.dpm.model import Component, Model
+from levan.dpm.scanning import Placements
+
+# Shrinks the prediction towards the window itself, which matters while there are few examples.
+RIDGE = 0.1
+
+
+def fit_box_regression(model: Model, examples: Iterable[tuple[Placements, Floats, tuple[int, int]]]) -> Model:
+    """`model` with box prediction, from single placements with their true box and their image's width and height."""
+    rows: list[list[tuple[Floats, Floats]]] = [[] for _ in model.components]
+    for found, truth, size in examples:
+        index, window = int(found.components[0]), clip(found.windows, size)
+        inputs, spans = regression_inputs(model.components[index], found, window)
+        targets = (truth - window) / spans
+        if model.components[index].is_mirror:  # it teaches the component that it mirrors
+            inputs[:, :-1:2] *= -1
+            index, targets = index - 1, targets[:, [2, 1, 0, 3]] * [-1, 1, -1, 1]
+        rows[index].append((inputs[0], targets[0]))
+
+    components: list[Component] = []
+    for component, own in zip(model.components, rows, strict=True):
+        if component.is_mirror:
+            components.append(components[-1].mirrored())
+        elif own:
+            inputs, targets = (np.array(column) for column in zip(*own, strict=True))
+            weights = np.linalg.solve(inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1]), inputs.T @ targets)
+            components.append(replace(component, box_regression=weights.T))
+        else:
+            components.append(component)
+    return replace(model, components=tuple(components))
