@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from levan.errors import InputError, LevanError
     from levan.supervised.evaluation import evaluate
     from levan.supervised.training import train
+    from levan.web.vocabulary import vocabulary
     from levan.webly.learning import learn
 
+__version__ = "0.1.0"
 __all__ = [
     "Detections",
     "Detector",
@@ -29,6 +31,7 @@ __all__ = [
     "load",
     "read_dataset",
     "train",
+    "vocabulary",
 ]
 
 # Each name is imported on first use, so that detecting does not pay for the libraries that learning needs.
@@ -47,6 +50,7 @@ _HOMES = {
     "load": "dpm.detector",
     "read_dataset": "datasets.reading",
     "train": "supervised.training",
+    "vocabulary": "web.vocabulary",
 }
 
 

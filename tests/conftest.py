@@ -1,4 +1,5 @@
 import os
+import runpy
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,28 @@ def shared():
     if not SHARED.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{SHARED} is missing")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def escapes(tmp_path_factory):
+    """Confines the tests to loopback and to a cache of their own. Gives the file that lists attempts to get out."""
+    guard, folder = Path(__file__).with_name("offline"), tmp_path_factory.mktemp("offline")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.lower().endswith("_proxy") or name.startswith("OPENVERSE_"):
+                patch.delenv(name)
+        patch.setenv("no_proxy", "*")
+        patch.setenv("LEVAN_CACHE", str(folder / "cache"))
+        patch.setenv("LEVAN_TEST_ESCAPES", str(folder / "escapes"))
+        patch.setenv("PYTHONPATH", str(guard), prepend=os.pathsep)
+        runpy.run_path(guard / "sitecustomize.py")
+        yield folder / "escapes"
+
+
+@pytest.fixture(autouse=True)
+def _stays_on_loopback(escapes):
+    yield
+    if escapes.exists():
+        attempts = escapes.read_text()
+        escapes.unlink()
+        pytest.fail(f"tried to leave this machine:\n{attempts}")

@@ -20,6 +20,10 @@ COMMANDS = (
     "evaluate",
     "show",
     "benchmark",
+    "learn",
+    "vocabulary",
+    "serve",
+    "check",
 )
 
 logger = logging.getLogger("levan")

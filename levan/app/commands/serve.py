@@ -1,0 +1,39 @@
+"""`levan serve`."""
+
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from levan.errors import LevanError
+
+
+def command(
+    learn_options: Annotated[
+        list[str] | None,
+        typer.Argument(help="Options of `levan learn` for every run, after two dashes: -- --search openverse"),
+    ] = None,
+    runs: Annotated[Path, typer.Option(help="The folder that keeps the runs.")] = Path("runs"),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes a free one.")] = 8000,
+) -> None:
+    """Serve a page on this machine that learns concepts and tries detectors on your photos."""
+    if not (find_spec("flask") and find_spec("waitress")):
+        raise LevanError("the web page is an extra; install it with: pip install 'levan[serve]'")
+    import socket
+
+    import waitress
+
+    from levan.app.site.runs import Runs
+    from levan.app.site.server import MAX_UPLOAD_BYTES, create_app
+
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise LevanError(f"cannot listen on port {port}: {error.strerror}; choose another with --port") from error
+    with listener, closing(Runs(runs, learn_options or ())) as queue:
+        app = create_app(queue)
+        print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops; unfinished runs resume)", flush=True)
+        # Waitress stores a whole request before the application sees it, so it needs a limit of its own.
+        waitress.serve(app, sockets=[listener], max_request_body_size=2 * MAX_UPLOAD_BYTES, threads=6, _quiet=True)

@@ -1,0 +1,1 @@
+"""The HTTP client, the ngram corpora and image search."""

@@ -1,0 +1,109 @@
+"""Phrases as text: the user's own lists, and those that are not worth a query or should not be one."""
+
+import csv
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from levan.errors import InputError
+
+MAX_PHRASE_CHARACTERS = 100
+MAX_LIST_BYTES = 5_000_000
+_HEADINGS = {"phrase", "phrases", "query", "queries", "ngram", "ngrams", "variation", "variations", "term", "terms"}
+_SEXUAL = re.compile(
+    r"""(porn|erotic|fetish|masturbat|orgasm|ejaculat|copulat|fornicat|prostitut|genital|sodom|zoophil|pa?edophil
+    |molest|incest|fuck|blowjob|handjob|cumshot|gangbang|nudi[st]|vagin|clitor|testic|seduc|sexual|bestial)\w*
+    |(sex|sexy|sexed|xxx|nsfw|nude|naked|topless|bottomless|undressed|undressing|lingerie|stripper|striptease|panties
+    |upskirt|hentai|bdsm|bondage|orgy|orgies|rape|raped|raping|rapist|slut|slutty|whore|horny|milf|lolita|anal|anus
+    |penis|penile|phallus|phallic|cock|dick|pussy|pussies|cunt|vulva|tit|titties|boob|nipple|dildo|cum|semen|erection
+    |aroused|intercourse|coitus|fellatio|cunnilingus|beastiality|hardcore|kinky|lewd|obscene|sensual|voluptuous|busty
+    |suck|sucking|humping|mating)(e?s)?""",
+    re.VERBOSE,
+)
+# Tagged as verbs, adjectives or adverbs and among the commonest partners of any noun, but with nothing to see.
+_EMPTY_WORDS = frozenset(
+    """a an the am are be been being is was were has have had having do does did done can could may might must shall
+    should will would own other same such several many much more most few first last next only very just also too so
+    not now then there here again away when where how why ever never always still even well as about got get gets
+    made came come comes went go goes gone took take said seemed seems looked began named called""".split()  # noqa: SIM905
+)
+
+
+def clean(text: str) -> str:
+    """`text` in lower case with single spaces, and with no invisible characters."""
+    spaced = " ".join(unicodedata.normalize("NFC", text).lower().split())
+    return "".join(character for character in spaced if character.isprintable()).strip()
+
+
+def words_of(text: str) -> list[str]:
+    """The words of `text`, without the punctuation that a search engine would take for operators."""
+    kept = (c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in clean(text).replace("\u2019", "'"))
+    return "".join(kept).split()
+
+
+def checked(text: str, what: str) -> str:
+    """`text` cleaned, if it can be searched for."""
+    phrase = clean(text) if isinstance(text, str) else ""
+    if not any(map(str.isalnum, phrase)) or len(phrase) > MAX_PHRASE_CHARACTERS:
+        raise InputError(f"{what} must be words of at most {MAX_PHRASE_CHARACTERS} characters, got {text!r:.120}")
+    return phrase
+
+
+def is_sexual(phrase: str, concept: str) -> bool:
+    """Whether a word is sexual, other than the concept's own: a tit is a bird."""
+    own = words_of(concept)
+    return any(_SEXUAL.fullmatch(word.removesuffix("'s")) for word in words_of(phrase) if word not in own)
+
+
+def is_empty(phrase: str, concept: str) -> bool:
+    """Whether the phrase adds only a function word to the concept, as "horse was" does."""
+    return not _EMPTY_WORDS.isdisjoint(set(words_of(phrase)) - set(words_of(concept)))
+
+
+def read_phrases(source: str | os.PathLike[str] | Iterable[str]) -> list[tuple[str, int]]:
+    """(phrase, count) in the order given, from strings or from a file of one phrase a line and an optional count."""
+    is_file = isinstance(source, str | os.PathLike)
+    rows = _read_rows(Path(source)) if isinstance(source, str | os.PathLike) else [(text, 0) for text in source]
+    counts: dict[str, int] = {}
+    for text, count in rows:
+        phrase = checked(text, f"a phrase in {source}" if is_file else "a phrase")
+        counts[phrase] = counts.get(phrase, 0) + count
+    if not counts:
+        raise InputError(f"{source if is_file else 'the list'} holds no phrases")
+    return list(counts.items())
+
+
+def _read_rows(path: Path) -> list[tuple[str, int]]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_LIST_BYTES + 1)
+        if len(data) > MAX_LIST_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_LIST_BYTES:,} bytes for a phrase list")
+        text = data.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text; save it as plain text or CSV in UTF-8")
+    rows: list[tuple[int, list[str]]] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        separator = next((mark for mark in "\t;|" if mark in line), ",")
+        cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+        cells = [cell for cell in map(clean, cells) if any(map(str.isalnum, cell))]
+        if _HEADINGS.intersection(cells) or line.startswith("sep="):
+            rows.clear()  # a header, and above it a title
+        elif cells and not line.lstrip(' "').startswith("#"):
+            rows.append((number, cells))
+    return [_read_row(cells, f"{path}, line {number}") for number, cells in rows]
+
+
+def _read_row(cells: list[str], place: str) -> tuple[str, int]:
+    phrase, *rest = cells
+    if not rest:
+        return phrase, 0
+    if len(rest) == 1 and re.fullmatch(r"\d{1,18}|\d{1,3}([,. ']\d{3}){1,5}", rest[0]):
+        return phrase, int(re.sub(r"\D", "", rest[0]))
+    raise InputError(f"{place}: expected one phrase and at most a whole count, got {cells}")

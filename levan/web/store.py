@@ -1,0 +1,99 @@
+"""Downloads search results into a folder, each at most once."""
+
+import hashlib
+import threading
+from dataclasses import asdict, dataclass, field
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from PIL import Image
+
+from levan.errors import InputError
+from levan.images.loading import load_image
+from levan.runs.files import atomic_write
+from levan.web.cache import cached, digest
+from levan.web.errors import Forbidden, Refused, Unusable
+from levan.web.search import Hit, ImageSearch
+
+THREADS = 8  # over all hosts; each host has a lower limit of its own
+THUMBNAIL_SIDE, IMAGE_SIDE = 160, 500
+REFUSED_SHARE = 0.25
+AMPLE_IMAGES = 20
+
+
+@dataclass
+class Haul:
+    """What became of one query's results. `refusals` and `failures` hold a reason for each result."""
+
+    kept: list[tuple[Path, Hit]] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    refusals: list[Refused] = field(default_factory=list)
+    duplicate: int = 0
+
+
+class Store:
+    """Keeps answers and images, so that asking again gives the same files with no request. Refusals are not kept."""
+
+    def __init__(self, search: ImageSearch, folder: Path) -> None:
+        self._search, self._folder = search, folder
+        self._decoding = threading.Lock()  # one image at a time, since a small file can hold 100 megapixels
+
+    def get(self, query: str, count: int, *, thumbnails: bool) -> Haul:
+        """The query's images. Raises `Refused` if the search is, or so many downloads that the rest could mislead."""
+        rows = cached(
+            self._folder / "searches",
+            [self._search.name, query, count, thumbnails],
+            lambda: [asdict(hit) for hit in self._search.search(query, count, thumbnails=thumbnails)[:count]],
+        )
+        hits, haul, seen = [Hit(**row) for row in rows], Haul(), set()
+        side = THUMBNAIL_SIDE if thumbnails else IMAGE_SIDE
+        with ThreadPool(THREADS) as pool:  # unlike an executor, it does not wait for its threads on Ctrl-C
+            outcomes = pool.map(lambda hit: self._fetch(hit.url, side), hits, chunksize=1)
+        for hit, outcome in zip(hits, outcomes, strict=True):
+            if isinstance(outcome, Refused):
+                haul.refusals.append(outcome)
+            elif isinstance(outcome, str):
+                haul.failures.append(outcome)
+            elif (content := hashlib.sha256(outcome.read_bytes()).digest()) in seen:
+                haul.duplicate += 1
+            else:
+                seen.add(content)
+                haul.kept.append((outcome, hit))
+        is_ample = len(haul.kept) >= min(AMPLE_IMAGES, count * (1 - REFUSED_SHARE))
+        if haul.refusals and (len(haul.refusals) > REFUSED_SHARE * len(hits) or not is_ample):
+            first = haul.refusals[0]
+            raise type(first)(f"{len(haul.refusals)} of {len(hits)} downloads were refused: {first}")
+        return haul
+
+    def _fetch(self, url: str, side: int) -> Path | str | Refused:
+        """The image's file, the reason that there will be none, or a refusal."""
+        name = digest([url, side])
+        path = self._folder / "images" / name[:2] / f"{name}.jpg"
+        verdict = path.with_suffix(".txt")
+        if path.exists():
+            return path
+        if verdict.exists():
+            return verdict.read_text("utf-8")
+        try:
+            pixels = self._decode(self._search.download(url), side)
+        except Refused as error:
+            return error
+        except Forbidden as error:  # not kept, since the user may yet allow the host
+            return str(error)
+        except Unusable as error:
+            with atomic_write(verdict) as file:
+                file.write(str(error).encode(errors="replace"))
+            return str(error)
+        with atomic_write(path) as file:
+            pixels.save(file, "JPEG", quality=92)
+        return path
+
+    def _decode(self, body: bytes, side: int) -> Image.Image:
+        try:
+            with self._decoding:
+                return Image.fromarray(load_image(body, side))
+        except InputError as error:
+            # A web page in place of an image may be a block or a login portal, which passes.
+            if body.lstrip()[:1] == b"<" and b"<html" in body[:2000].lower():
+                raise Refused("a web page came in place of an image") from error
+            raise Unusable(str(error)) from error
