@@ -22,7 +22,7 @@ def json_record(name: str, found: "Detections") -> dict[str, Any]:
     detections = [
         {
             "label": str(found.labels[index]),
-            "phrase": str(found.phrases[index]) or None,
+            "phrase": str(found.phrases[index]),
             "score": round(float(found.scores[index]), 6),
             "confidence": None if np.isnan(found.confidences[index]) else round(float(found.confidences[index]), 6),
             "box": _rounded(found.boxes[index]),

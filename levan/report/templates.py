@@ -73,4 +73,4 @@ def _strokes(strengths: Floats, cell: int, brightest: float) -> Image.Image:
     glyphs = (1.1 - np.abs(x * np.cos(angles) + y * np.sin(angles))).clip(0, 1) * (np.hypot(x, y) <= cell / 2)
     cells = (strengths[..., None, None] * glyphs).max(axis=2) / (brightest or 1)
     pixels = cells.transpose(0, 2, 1, 3).reshape(len(strengths) * cell, -1)
-    return Image.fromarray((255 * (1.25 * pixels).clip(0, 1)).astype(np.uint8))
+    return Image.fromarray((255 * (1.3 * pixels).clip(0, 1) ** 1.5).astype(np.uint8))

@@ -152,7 +152,7 @@ def evaluate(
     samples = list(dataset)
     if not all(isinstance(sample, Sample) for sample in samples):
         raise InputError("a data set must be a path or a list of levan.Sample")
-    names = _names_to_score(list(dict.fromkeys(detector.labels)), label, samples)
+    names = _names_to_score(detector.labels, label, samples)
 
     judged: dict[str, list[tuple[Floats, Bools, int]]] = {own: [] for own in names}
     skipped = []
@@ -163,7 +163,7 @@ def evaluate(
             skipped.append(found.error)
             continue
         for own, name in names.items():
-            truth, mine = sample.only(name), np.asarray(found.labels, str) == own
+            truth, mine = sample.only(name), found.labels == own
             right, counted = match_boxes(found.boxes[mine], truth.boxes, truth.difficult, overlap)
             judged[own].append((found.scores[mine][counted], right[counted], _count_objects(truth)))
 
@@ -181,7 +181,7 @@ def _count_objects(truth: Sample) -> int:
     return int((~truth.difficult & np.isfinite(truth.boxes).all(axis=1)).sum())
 
 
-def _names_to_score(own_labels: list[str], label: str | None, samples: Sequence[Sample]) -> dict[str, str]:
+def _names_to_score(own_labels: Sequence[str], label: str | None, samples: Sequence[Sample]) -> dict[str, str]:
     """The data set's name for each of the detector's labels that it has boxes of."""
     names = {own: own for own in own_labels if label is None or label_key(own) == label_key(label)}
     if label is not None and not names:

@@ -24,7 +24,7 @@ def command(
     reference: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A compiled voc-release5 to compare times and scores with.")
     ] = None,
-    threshold: Annotated[float, typer.Option(help="Least score.")] = -1.0,
+    threshold: Annotated[float, typer.Option(help="Least score.")] = -1.1,
     repeats: Annotated[int, typer.Option(min=1, help="Runs for each image; the fastest counts.")] = 5,
     jobs: Jobs = None,
 ) -> None:

@@ -55,7 +55,7 @@ def command(
     from levan.datasets import writing
 
     detector = load_detector(model)
-    labels = list(dict.fromkeys(detector.labels))
+    labels = detector.labels
     folder = (out or Path("detections")) if form in _SUFFIXES else None
     names = batch.find_images(images, [draw, folder])
     drawings = batch.output_paths(names.values(), draw, ".jpg") if draw else []
@@ -100,7 +100,8 @@ def command(
         records = ",\n".join(json.dumps(writing.json_record(str(path), found)) for path, found in results())
         _emit([f"[\n{records}\n]"], out)
     else:
-        _emit(_table(results(), max(len(str(path)) for path in names), max(map(len, labels))), out)
+        has_phrases = any(component.phrase for component in detector.components)
+        _emit(_table(results(), max(len(str(path)) for path in names), max(map(len, labels)), has_phrases), out)
     _summarise(counts, skipped, [place for place in (folder or out, draw) if place])
 
 
@@ -112,15 +113,18 @@ def _check_outputs(images: Iterable[Path], outputs: list[Path]) -> None:
         check_writable(path)
 
 
-def _table(results: Iterable[tuple[Path, "Detections"]], image_width: int, label_width: int) -> Iterator[str]:
-    row = f"{{:{max(5, image_width)}}}  {{:{max(5, label_width)}}}  {{:>6}}  {{:>10}}{'  {:>5}' * 4}  {{}}"
+def _table(
+    results: Iterable[tuple[Path, "Detections"]], image_width: int, label_width: int, has_phrases: bool
+) -> Iterator[str]:
+    row = f"{{:{max(5, image_width)}}}  {{:{max(5, label_width)}}}  {{:>6}}  {{:>10}}"
+    row += "  {:>5}" * 4 + "  {}" * has_phrases
     heading = [row.format("image", "label", "score", "confidence", "x1", "y1", "x2", "y2", "phrase")]
     for path, found in results:
         for index in range(len(found)):
             confidence = f"{found.confidences[index]:.2f}".replace("nan", "-")
             figures = f"{found.scores[index]:.3f}", confidence, *map(round, found.boxes[index].tolist())
             yield from heading
-            yield row.format(str(path), found.labels[index], *figures, found.phrases[index]).rstrip()
+            yield row.format(str(path), found.labels[index], *figures, found.phrases[index])
             heading = []
 
 

@@ -1,0 +1,93 @@
+"""Inputs, the timing method and the closing summary. Run with `pytest benchmarks`.
+
+Every program gets one thread and the same 500x375 photos. Its figure is the mean over the photos of the least CPU time
+that each took. LEVAN_SIMD=avx2 forces levan's instruction set.
+"""
+
+import os
+import time
+from collections import defaultdict
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+from levan import _core
+from levan.images.loading import image_size, list_images, load_image
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+SIZE = (500, 375)
+FIGURES = defaultdict(dict)  # seconds, by job and then by program
+
+
+def pytest_addoption(parser):
+    parser.addoption("--photos", type=int, default=12, help="how many photos to time")
+    parser.addoption("--rounds", type=int, default=5, help="how often to time each")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{SHARED} is missing")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def paths(shared, pytestconfig):
+    candidates = [shared / "reference/golden/000084.png", *list_images(shared / "data/voc2007/JPEGImages")]
+    return list(islice((path for path in candidates if image_size(path) == SIZE), pytestconfig.option.photos))
+
+
+@pytest.fixture(scope="session")
+def photos(paths):
+    return [load_image(path).copy() for path in paths]
+
+
+@pytest.fixture(scope="session")
+def model_path(shared):
+    return lambda name: shared / f"reference/models/{name}_final.mat"
+
+
+@pytest.fixture
+def measure(benchmark, pytestconfig):
+    """Times `function` on each input, after one untimed call, and returns what it gave for each."""
+
+    def measure(job, program, function, inputs):
+        results, turns = {}, cycle(range(len(inputs)))
+
+        def call(index):
+            results[index] = function(inputs[index])
+
+        benchmark.group, benchmark.extra_info["target"] = job, _core.active_target()
+        with threadpool_limits(1):
+            function(inputs[0])
+            rounds = pytestconfig.option.rounds * len(inputs)
+            benchmark.pedantic(call, setup=lambda: ((next(turns),), {}), rounds=rounds)
+        if benchmark.stats:
+            FIGURES[job][program] = np.reshape(benchmark.stats.stats.data, (-1, len(inputs))).min(axis=0).mean()
+        return list(results.values())
+
+    return measure
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "measure" in item.fixturenames and not item.get_closest_marker("benchmark"):
+            item.add_marker(pytest.mark.benchmark(timer=time.process_time))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter, config):
+    if not FIGURES:
+        return
+    method = f"mean over {config.option.photos} photos of the least of {config.option.rounds} runs"
+    terminalreporter.section(f"one thread, {_core.active_target()}, {method}")
+    for job, programs in FIGURES.items():
+        ours = programs.get("levan")
+        cells = [
+            f"{program} {1000 * seconds:8.2f} ms" + (f" ({seconds / ours:.1f}x)" if ours and program != "levan" else "")
+            for program, seconds in programs.items()
+        ]
+        terminalreporter.line(f"{job:44}{'    '.join(cells)}")
