@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from levan import __version__
 from levan.errors import LevanError
 from levan.runs.progress import show_progress
 
@@ -39,9 +40,7 @@ class _Stderr(logging.Handler):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print("levan", version("levan"))
+        print("levan", __version__)
         raise typer.Exit
 
 

@@ -10,11 +10,13 @@ from typing import Literal
 
 import numpy as np
 
+from levan.arrays import Floats
 from levan.datasets import coco, table, voc, yolo
 from levan.datasets.folder import Entry, Folder, Splits, split_name
 from levan.datasets.samples import Sample, label_key
 from levan.errors import InputError
-from levan.images.loading import image_size
+from levan.images.boxes import as_boxes
+from levan.images.loading import image_orientation, image_size
 from levan.runs.progress import track
 
 logger = logging.getLogger(__name__)
@@ -106,26 +108,48 @@ def _samples(entries: Iterable[Entry], name: str) -> list[Sample]:
             missing.append(entry.name)
         elif (first := merged.setdefault(entry.image, entry)) is not entry:
             first.boxes += [box for box in entry.boxes if box not in first.boxes]
-    samples, unreadable, resized = [], [], []
+    samples, unreadable, resized, n_moved = [], [], [], 0
     for image, entry in track(merged.items(), "Checking images"):
         try:
             size = image_size(image)
         except InputError as error:
             unreadable.append(str(error))
             continue
+        corners: Floats = as_boxes([box.corners for box in entry.boxes]) * (size * 2 if entry.is_relative else 1)
         if entry.boxes and entry.size and np.min(entry.size) > 0 and entry.size != size:
-            resized.append(f"{image} is {size[0]}x{size[1]}, not {entry.size[0]:g}x{entry.size[1]:g}")
-        corners = np.reshape([box.corners for box in entry.boxes], (-1, 4)) * (size * 2 if entry.is_relative else 1)
+            if (moved := _reframed(corners, entry.size, size, image_orientation(image))) is None:
+                resized.append(f"{image} is {size[0]}x{size[1]}, not {entry.size[0]:g}x{entry.size[1]:g}")
+            else:
+                corners, n_moved = moved, n_moved + 1
         difficult = np.array([box.difficult for box in entry.boxes], bool)
         samples.append(Sample(image, corners, tuple(box.label for box in entry.boxes), difficult))
     if not samples:
         causes = [f"{missing[0]} is missing"] if missing else unreadable or ["it lists none"]
         raise InputError(f"found none of the images of {name}: {causes[0]}")
+    if n_moved:
+        logger.info("Fitted the boxes of %d images that were annotated at another size or rotation", n_moved)
     _warn(missing, "left out as missing")
     _warn(unreadable, "left out as unreadable")
     _warn(resized, "not of the annotated size, so the boxes may be misplaced")
     _warn([str(s.image) for s in samples if not np.isfinite(s.boxes).all()], "with a box that lacks a coordinate")
     return samples
+
+
+def _reframed(boxes: Floats, stated: tuple[float, float], size: tuple[int, int], orientation: int) -> Floats | None:
+    """Boxes drawn on a picture of the `stated` size, moved to the upright image.
+
+    None unless resizing the image, or a tool that ignored its EXIF rotation, explains the difference.
+    """
+    fractions = boxes / (stated * 2)
+    if (fractions > 1.02).any():  # they were not drawn at that size
+        return None
+    if abs(size[0] * stated[1] / (size[1] * stated[0]) - 1) < 0.02:
+        return np.asarray(fractions * (size * 2))
+    if orientation < 5 or abs(size[0] * stated[0] / (size[1] * stated[1]) - 1) >= 0.02:
+        return None
+    xs, ys = fractions[:, 1::2], fractions[:, ::2]
+    xs, ys = 1 - xs[:, ::-1] if orientation in (6, 7) else xs, 1 - ys[:, ::-1] if orientation in (7, 8) else ys
+    return np.asarray(np.stack([xs, ys], axis=2).reshape(-1, 4) * (size * 2))
 
 
 def _warn(examples: Sequence[str], what: str) -> None:

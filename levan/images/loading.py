@@ -70,6 +70,12 @@ def image_size(source: ImageLike) -> tuple[int, int]:
         return (image.height, image.width) if _orientation(image) >= 5 else image.size
 
 
+def image_orientation(source: ImageLike) -> int:
+    """The EXIF orientation that `load_image` undoes: 1 is upright, and from 5 to 8 rows and columns trade places."""
+    with _opened(source) as image:
+        return _orientation(image)
+
+
 def list_images(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:
     """The files under `folder` that may be images, sorted. Web images carry any extension, so few are ruled out."""
     return [path for path in list_files(folder, recursive) if may_be_image(path)]

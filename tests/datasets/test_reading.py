@@ -9,6 +9,7 @@ from PIL import Image
 from levan.datasets.reading import read_dataset
 from levan.datasets.samples import Sample
 from levan.errors import InputError
+from levan.images.loading import load_image
 
 NAMES = ["race car", "no"]
 TRUTH = {
@@ -235,6 +236,23 @@ def test_a_split_column_is_obeyed(write):
 def test_yolo_outlines_give_their_bounds(write):
     root = write({"a.jpg": image(), "a.txt": "3 0.1 0.5 0.5 0.2 0.3 0.9"})
     assert rows(read_dataset(root)) == [[("3", 20, 20, 100, 90)]]
+
+
+@pytest.mark.parametrize("orientation", [1, 5, 6, 7, 8])
+def test_boxes_follow_an_image_that_was_annotated_larger_or_on_its_side(write, orientation):
+    size = "<size><width>400</width><height>200</height></size>"
+    root = write({"a.xml": voc("a", [("car", 20, 40, 220, 140)]).replace("<object>", size + "<object>")})
+    picture, exif = image(), Image.Exif()
+    picture.paste("white", (10, 20, 110, 70))
+    exif[0x0112] = orientation
+    picture.save(root / "a.png", exif=exif)
+    assert rows(read_dataset(root)) == [[("car", *Image.fromarray(load_image(root / "a.png")).getbbox())]]
+
+
+def test_a_stated_size_that_the_boxes_contradict_is_not_believed(write, caplog):
+    text = coco(TRUTH["val"]).replace('"file_name"', '"width": 20, "height": 10, "file_name"')
+    assert rows(read_dataset(write({"a 1.jpg": image(), "x.json": text}))) == list(TRUTH["val"].values())
+    assert "is 200x100, not 20x10" in caplog.text
 
 
 def test_crowds_are_difficult(write):
