@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Bools, Floats, Ints
-from levan.dpm.model import Component, Model
+from levan.dpm.model import MAX_PARTS, Component, Model
 from levan.dpm.scanning import Placements
 from levan.svm.solver import Block
 
@@ -15,7 +15,8 @@ OFFSET_FEATURE = 10.0
 DEFORMATION_SCALE = 10**-0.5
 LEAST_STIFFNESS = 0.001
 
-_NOTES = np.dtype([("group", np.int64), ("identity", np.int64), ("dual", np.float64), ("score", np.float32)])
+_NOTES = np.dtype([("group", np.int64), ("identity", np.int64), ("dual", np.float64)])
+_MULTIPLIERS = np.random.default_rng(0).integers(2**64, size=2 + 4 * MAX_PARTS, dtype=np.uint64)
 
 
 class Examples:
@@ -39,24 +40,28 @@ class Examples:
     def row_bytes(self) -> int:
         return int(self.codes.shape[1] + 4 * self.extras.shape[1] + _NOTES.itemsize)
 
-    def add(self, model: Model, found: Placements, groups: Ints) -> int:
-        """Adds those placements of this component or its mirror that are not here yet, and says how many that is."""
+    def add(self, model: Model, found: Placements, groups: Ints) -> None:
+        """Adds placements of this component or its mirror."""
+        start, count = len(self.notes), len(found)
+        self._resize(start + count)
+        self.codes[start:] = found.features[:, : self.codes.shape[1]]
+
         shifts = found.shifts[:, : self.n_parts].astype(np.int64)
         is_mirror = np.array([component.is_mirror for component in model.components])[found.components]
-        identities = hash_rows(np.column_stack([groups, is_mirror, shifts.reshape(len(found), 2 * self.n_parts)]))
-        rows = np.flatnonzero(~np.isin(identities, self.notes["identity"]))
         shifts[is_mirror, :, 0] *= -1
-        moves = -DEFORMATION_SCALE * np.stack([shifts**2, shifts], axis=3).reshape(len(found), 4 * self.n_parts)
+        moves = np.stack([shifts**2, shifts], axis=3).reshape(count, 4 * self.n_parts)
         is_coarse = found.places[:, 0] > (0 if model.extra_octave else 1)
-        extras = np.column_stack([np.full(len(found), OFFSET_FEATURE), ~is_coarse, is_coarse, moves])
+        offsets = np.full(count, OFFSET_FEATURE)
+        self.extras[start:] = np.column_stack([offsets, ~is_coarse, is_coarse, -DEFORMATION_SCALE * moves])
+        self.notes["group"][start:] = groups
+        self.notes["identity"][start:] = hash_rows(np.column_stack([groups, is_mirror, moves]))
 
-        start = len(self.notes)
-        self._resize(start + len(rows))
-        self.codes[start:] = found.features[rows, : self.codes.shape[1]].reshape(-1, self.codes.shape[1])
-        self.extras[start:] = extras[rows]
-        for name, values in ("group", groups), ("identity", identities), ("score", found.scores):
-            self.notes[name][start:] = values[rows]
-        return len(rows)
+    def drop_repeats(self) -> None:
+        """Keeps one of each placement that was found more than once: the one that has a dual."""
+        order = np.argsort(self.notes["dual"] == 0, kind="stable")
+        wanted = np.zeros(len(order), bool)
+        wanted[order[np.unique(self.notes["identity"][order], return_index=True)[1]]] = True
+        self.keep(wanted)
 
     def keep(self, wanted: Bools) -> None:
         """Drops the other examples, filling their places from the end so that little is copied."""
@@ -91,8 +96,5 @@ def with_weights(component: Component, weights: Floats) -> Component:
 
 def hash_rows(rows: Any) -> Ints:
     """A non-negative 63-bit number for each row of integers; different rows all but never share one."""
-    hashes = np.zeros(len(rows), np.uint64)
-    for column in np.asarray(rows, np.int64).view(np.uint64).T:
-        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-        hashes ^= hashes >> np.uint64(29)
-    return (hashes >> np.uint64(1)).astype(np.int64)
+    words = np.asarray(rows, np.int64).view(np.uint64)
+    return (words @ _MULTIPLIERS[: words.shape[1]] >> np.uint64(1)).astype(np.int64)

@@ -60,12 +60,14 @@ class LatentSVM:
             self._add(found, -1 - count - np.arange(len(found)))
             count += len(found)
 
-    def add_negatives(self, found: Placements, photo_ids: Ints) -> int:
-        """Adds placements with their features, each from the numbered photo, and says how many were new."""
-        return self._add(found, hash_rows(np.column_stack([photo_ids, found.places])))
+    def add_negatives(self, found: Placements, photo_ids: Ints) -> None:
+        """Adds placements with their features, each from the numbered photo."""
+        self._add(found, hash_rows(np.column_stack([photo_ids, found.places])))
 
     def optimise(self, tolerance: float = 0.02) -> None:
         """Solves for the cached examples, starting from the last duals, and updates `model`."""
+        for cache in self._caches:
+            cache.drop_repeats()
         notes = np.concatenate([cache.notes for cache in self._caches])
         is_positive = notes["group"] < 0
         solution = solve(
@@ -93,12 +95,10 @@ class LatentSVM:
             cache.notes["dual"] = solution.duals[rows]
             cache.keep(wanted[rows])
 
-    def _add(self, found: Placements, groups: Ints) -> int:
+    def _add(self, found: Placements, groups: Ints) -> None:
         owners = self._cache_of[found.components]
-        return sum(
+        for owner in set(owners.tolist()):
             self._caches[owner].add(self.model, found[owners == owner], groups[owners == owner])
-            for owner in set(owners.tolist())
-        )
 
 
 def mine(
@@ -143,9 +143,12 @@ def mine(
         before = fresh.copy()
         for index, found in zip(batch, thread_map(search, batch, n_jobs), strict=True):
             next(progress)
-            for m in set(found.models.tolist() if found else ()):
+            if not found:
+                continue
+            for m in set(found.models.tolist()):
                 own = found[found.models == m]
-                fresh[m] += svms[m].add_negatives(own, np.full(len(own), index))
+                svms[m].add_negatives(own, np.full(len(own), index))
+                fresh[m] += len(own)
         enough = np.array([min(2000, 200 + svm.negative_count // 4) for svm in svms])
         batch_size = int(np.clip(batch_size / ((fresh - before + 1) / enough).max(), 4, min(2 * batch_size, 64)))
         due = np.flatnonzero((fresh >= enough) | (not waiting))

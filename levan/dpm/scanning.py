@@ -86,7 +86,7 @@ class Scanner:
         features: bool = False,
         threads: int = 1,
     ) -> Placements:
-        """For each model, at most `limit` placements that score above `threshold` and have a longer side within the sizes.
+        """For each model, at most `limit` placements above `threshold` whose longer side is within the sizes.
 
         Without `latent`, each model gives its best component at each position, unless that window overlaps one of
         `boxes` by more than `overlap`. With it, each component gives for each box its best window that overlaps the

@@ -28,7 +28,7 @@ _DEPTH = CHANNELS - 1
 
 
 def whiten(features: Floats) -> Floats:
-    """(n, rows, columns, 32) features as rows in which background has zero mean and its strong correlations are gone."""
+    """(n, rows, columns, 32) features as rows in which background has zero mean and no strong correlations."""
     centred = (features[..., :_DEPTH] - _statistics()["mean"]).reshape(len(features), -1).astype(np.float32)
     return np.asarray(
         linalg.solve_triangular(_factor(*features.shape[1:3]), centred.T, lower=True, check_finite=False).T

@@ -1,0 +1,113 @@
+"""Training a detector from boxed images."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+import levan
+from levan.datasets.samples import Sample
+from levan.dpm.blocks import whole_number
+from levan.dpm.detector import Detector
+from levan.errors import InputError
+from levan.images.loading import ImageLike, list_images
+from levan.supervised.census import take_census
+from levan.supervised.recipe import Recipe, Training
+
+Background = str | os.PathLike[str] | Iterable[ImageLike] | None
+
+LEAST_MEMORY_GB = 1.0
+# What the libraries, the whitening and the threads' photos take beside the cache of examples.
+OVERHEAD_GB = 0.8
+LARGEST_CACHE_GB = 0.6
+
+
+def train(
+    images: Iterable[ImageLike],
+    boxes: Iterable[ArrayLike],
+    *,
+    background: Background = None,
+    label: str = "object",
+    components: int | None = None,
+    mirror: bool = True,
+    memory_gb: float = 3.0,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Detector:
+    """Trains a detector on images and the boxes of the objects in each.
+
+    Parameters
+    ----------
+    images
+        Paths, PIL images or RGB arrays.
+    boxes
+        For each image, rows of x1, y1, x2, y2: one for every object in it, or none. The rest of it is negative.
+    background
+        A folder or a list of further images without the object.
+    components
+        How many shapes to learn, mirror images aside. By default 1 to 3, as the number of boxes allows.
+    mirror
+        Also find the object's mirror image. Turn it off for logos and text.
+    memory_gb
+        The cache of examples is kept small enough for training to stay within this, however many images there are.
+    random_state, n_jobs
+        The same seed gives the same detector with any number of threads.
+    """
+    if isinstance(images, str | bytes | os.PathLike):
+        raise InputError("images must be a list of paths, PIL images or arrays")
+    images, boxes = list(images), list(boxes)
+    if len(images) != len(boxes):
+        raise InputError(f"got {len(images)} images but {len(boxes)} lists of boxes")
+    samples = [_sample(image, own, label) for image, own in zip(images, boxes, strict=True)]
+    return train_samples(
+        samples,
+        label,
+        background=background,
+        components=components,
+        mirror=mirror,
+        memory_gb=memory_gb,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+
+
+def train_samples(
+    samples: Sequence[Sample],
+    label: str,
+    *,
+    background: Background = None,
+    components: int | None = None,
+    mirror: bool = True,
+    memory_gb: float = 3.0,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Detector:
+    """As `train`, on the boxes of one label in a data set."""
+    if not memory_gb >= LEAST_MEMORY_GB:
+        raise InputError(f"training needs at least {LEAST_MEMORY_GB:g} GB of memory, got a limit of {memory_gb}")
+    whole_number("random_state", random_state, 0, 2**32 - 1)
+    if isinstance(background, str | os.PathLike):
+        if not (others := list_images(background)):
+            raise InputError(f"there is no image in the background folder {os.fspath(background)}")
+        background = others
+    census = take_census([*samples, *map(Sample, () if background is None else background)], label)
+    if components is None:
+        components = min(max(census.box_count // 15, 1), 3)
+    whole_number("components", components, 1, min(census.box_count // 2, 32))
+
+    recipe = Recipe(components, mirror, random_state)
+    cache_bytes = 1e9 * min(memory_gb - OVERHEAD_GB, LARGEST_CACHE_GB)
+    with threadpool_limits(1):  # sums split among BLAS threads would depend on their number
+        model = Training(census, recipe, cache_bytes, n_jobs).run(label)
+    data = {"photos": len(census.photos), "boxes": census.box_count, "boxes left out": census.left_out}
+    provenance = {"method": "trained with boxes", "levan": levan.__version__, "data": data, "settings": asdict(recipe)}
+    return Detector([replace(model, provenance=provenance)])
+
+
+def _sample(image: ImageLike, boxes: Any, label: str) -> Sample:
+    count = np.array(boxes, object, ndmin=2).size // 4
+    return Sample(image, boxes, (label,) * count)
