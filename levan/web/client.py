@@ -31,6 +31,7 @@ MAX_BYTES = 20_000_000
 MAX_REDIRECTS = 5
 TRIES = 3
 PAUSE_SECONDS = 5.0  # the least that Wikimedia asks for when a 429 or 503 names no time
+MAX_STRIKES = 9
 REST_SECONDS = 600.0
 HOST_PER_MINUTE = 240.0
 MAX_CRAWL_DELAY_SECONDS = 10.0
@@ -152,11 +153,12 @@ class Client:
                 before(url)
             through = gate or self._gate(host)
             with through.turn(host), self._send(method, url, form, headers, seconds or DEADLINE_SECONDS) as response:
+                through.strikes = through.strikes + 1 if response.status_code in _BUSY else 0
                 if response.status_code in _BUSY:
                     waits += 1
                     reason, pause = f"{host} answered {response.status_code}", _pause(response, waits)
-                    # A host that stays busy is left alone, or each of a thousand images would wait in its turn.
-                    through.close_for(max(pause, REST_SECONDS) if waits == TRIES else pause, reason)
+                    # A host that refuses every address is left alone, or a thousand images would each wait in turn.
+                    through.close_for(max(pause, REST_SECONDS) if through.strikes >= MAX_STRIKES else pause, reason)
                     if waits == TRIES:
                         raise Refused(reason)
                     if pause <= limits.MAX_WAIT_SECONDS:

@@ -15,6 +15,7 @@ class Gate:
 
     def __init__(self, at_once: int, per_minute: float = float("inf"), bytes_per_second: float = float("inf")) -> None:
         self.interval = 60 / per_minute
+        self.strikes = 0  # "busy" answers in a row
         self._bytes_per_second = bytes_per_second
         self._places = threading.Semaphore(at_once)
         self._lock = threading.Lock()

@@ -30,7 +30,7 @@ TAGS = {"noun": ("NOUN", "NN"), "verb": ("VERB", "VB"), "adjective": ("ADJ", "JJ
 _POS = {tag: pos for pos, tags in TAGS.items() for tag in tags}
 _WORD = re.compile(r"[^\W\d_]+(['-][^\W\d_]+)*")
 _PAIR = re.compile(r'(?P<quote>"?)\s*(\S+?)_([A-Z]+)(=>|\s+)(\S+)_([A-Z]+)\s*(?P=quote)(?=[\s,;|])')
-_NUMBERS = re.compile(r'[\t,;|][\s"]*\d|[\s\d,]+$')
+_NUMBERS = re.compile(r" *[\t,;|]|[\s\d,]+$")
 _SEPARATORS = str.maketrans(',;|"', "    ")
 _ARC = re.compile(rb"\t\S+/[A-Z$]+/\w+/\d[ \t]")
 _YEARLY_LINES = re.compile(rb"([^\t\n]+\t)\d{4}\t\d+\t\d+\n(?:\1\d{4}\t\d+\t\d+\n)*")
@@ -56,7 +56,7 @@ def read_blocks(file: "io.BufferedReader[Any]", name: str) -> Iterator[bytes]:
             end = stream.readline(BLOCK_BYTES)
             if len(end) == BLOCK_BYTES:
                 raise InputError(f"{name} is not an ngram file: a line is longer than {BLOCK_BYTES:,} bytes")
-            yield block + end
+            yield (block + end).replace(b"\r", b"\n")
     except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{name} is cut off or damaged: {error}") from error
 
@@ -146,7 +146,7 @@ def _parse_pair(line: str) -> tuple[list[tuple[Token, Token]], str]:
 def _parse_arcs(line: str) -> tuple[list[tuple[Token, Token]], str]:
     """The head with each word that depends directly on it, less conjuncts: "horse and cart" holds no "cart horse"."""
     with suppress(ValueError):
-        _, text, numbers = line.split("\t", 2)
+        _, text, numbers = line.replace('"', "").split("\t", 2)
         parts = (token.rsplit("/", 3) for token in text.split())
         tokens = [((word.lower(), _POS.get(tag[:2])), label, int(parent)) for word, tag, label, parent in parts]
         root = [parent for *_, parent in tokens].index(0)
@@ -160,9 +160,9 @@ def _counts(text: str, is_arcs: bool, by_year: bool) -> tuple[int, dict[str, int
     if is_arcs and not by_year:
         return int(text.partition("\t")[0]), {}
     numbers = text.translate(_SEPARATORS).split()
-    if is_arcs or len(numbers) == 1:
+    if numbers and (is_arcs or len(numbers) == 1):
         total, years, counts = int(numbers[0]), numbers[1::2], numbers[2::2]
-    elif len(numbers) % 3 or len(numbers[0]) != 4:
+    elif not numbers or len(numbers) % 3 or len(numbers[0]) != 4:
         raise ValueError(text)
     else:
         years, counts = numbers[::3], numbers[1::3]

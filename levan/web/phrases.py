@@ -11,7 +11,8 @@ from levan.errors import InputError
 
 MAX_PHRASE_CHARACTERS = 100
 MAX_LIST_BYTES = 5_000_000
-_HEADINGS = {"phrase", "phrases", "query", "queries", "ngram", "ngrams", "variation", "variations", "term", "terms"}
+_PHRASE_HEADINGS = {"phrase", "phrases", "query", "queries", "ngram", "ngrams", "variation", "variations", "term"}
+_COUNT_HEADINGS = {"count", "counts", "frequency", "freq", "n"}
 _SEXUAL = re.compile(
     r"""(porn|erotic|fetish|masturbat|orgasm|ejaculat|copulat|fornicat|prostitut|genital|sodom|zoophil|pa?edophil
     |molest|incest|fuck|blowjob|handjob|cumshot|gangbang|nudi[st]|vagin|clitor|testic|seduc|sexual|bestial)\w*
@@ -89,21 +90,31 @@ def _read_rows(path: Path) -> list[tuple[str, int]]:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as plain text or CSV in UTF-8")
     rows: list[tuple[int, list[str]]] = []
+    columns: list[int] = []
     for number, line in enumerate(text.splitlines(), 1):
         separator = next((mark for mark in "\t;|" if mark in line), ",")
-        cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-        cells = [cell for cell in map(clean, cells) if any(map(str.isalnum, cell))]
-        if _HEADINGS.intersection(cells) or line.startswith("sep="):
-            rows.clear()  # a header, and above it a title
-        elif cells and not line.lstrip(' "').startswith("#"):
-            rows.append((number, cells))
-    return [_read_row(cells, f"{path}, line {number}") for number, cells in rows]
+        cells = [*map(clean, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))]
+        if not columns and _PHRASE_HEADINGS.intersection(cells):
+            columns = [
+                i for names in (_PHRASE_HEADINGS, _COUNT_HEADINGS) for i, cell in enumerate(cells) if cell in names
+            ]
+            rows.clear()  # what lies above a header is a title
+        elif not line.lstrip(' "').startswith(("#", "sep=")):
+            chosen = [cells[i] for i in columns if i < len(cells)] if columns else cells
+            if filled := [cell for cell in chosen if any(map(str.isalnum, cell))]:
+                rows.append((number, filled))
+    return [_read_row(cells, f"{path}, line {number}") for number, cells in rows if cells[0] != "total"]
 
 
 def _read_row(cells: list[str], place: str) -> tuple[str, int]:
-    phrase, *rest = cells
-    if not rest:
-        return phrase, 0
-    if len(rest) == 1 and re.fullmatch(r"\d{1,18}|\d{1,3}([,. ']\d{3}){1,5}", rest[0]):
-        return phrase, int(re.sub(r"\D", "", rest[0]))
-    raise InputError(f"{place}: expected one phrase and at most a whole count, got {cells}")
+    phrase, *rest = sorted(cells, key=lambda cell: _count(cell) is not None)
+    count = _count(rest[0]) if rest else 0
+    if count is None or len(rest) > 1 or _count(phrase) is not None:
+        raise InputError(f"{place}: expected one phrase and at most a whole count, got {cells}")
+    return phrase, count
+
+
+def _count(cell: str) -> int | None:
+    if re.fullmatch(r"\d{1,3}([,. ']\d{3}){1,5}", cell):  # counts are whole, so these are thousands
+        return int(re.sub(r"\D", "", cell))
+    return round(float(cell)) if re.fullmatch(r"\d{1,15}(\.0+|(\.\d+)?e\+\d\d)?", cell) else None

@@ -175,15 +175,23 @@ def test_retry_after_is_obeyed(client, server):
 
 @pytest.mark.parametrize(
     ("wait", "requests"),
-    [("3600", 1), (formatdate(time.time() + 9000, usegmt=True), 1), ("0", 3)],
+    [("3600", 1), (formatdate(time.time() + 9000, usegmt=True), 1), ("0", 9)],
     ids=["seconds", "date", "again"],
 )
 def test_a_host_that_wants_a_long_rest_gets_it(client, server, wait, requests):
     server.routes["/"] = b"", 429, {"Retry-After": wait}
-    for _ in range(2):
+    for _ in range(5):
         with pytest.raises(Refused, match="429"):
             client.download(server.url)
     assert len(server.seen) == requests
+
+
+def test_one_address_that_stays_busy_does_not_close_its_host(client, server):
+    server.routes |= {"/bad": (b"", 429), "/good": b"photo"}
+    for _ in range(4):
+        with pytest.raises(Refused):
+            client.download(f"{server.url}/bad")
+        assert client.download(f"{server.url}/good") == b"photo"
 
 
 def test_at_most_two_downloads_at_once(client, server):

@@ -39,7 +39,7 @@ white_ADJ horse_NOUN ran_VERB\t1950,10,3
 horse_NOUN eye_NOUN\t1950\t12\t3
 jumping_VERB horse_NOUN\t7
 """,
-    "spreadsheet": '\ufeff"white_ADJ horse_NOUN";"30"\r\n\r\nhorse_NOUN eye_NOUN,12,\r\njumping_VERB horse_NOUN 7\r\n',
+    "spreadsheet": '\ufeff"white_ADJ horse_NOUN";"30"\r\n\r\nhorse_NOUN eye_NOUN,12,\rjumping_VERB horse_NOUN 7\r\n',
     "arcs": """horse\twhite/JJ/amod/2 horse/NN/pobj/0\t20\t1950,20
 horse\twhite/JJ/amod/2 horse/NNP/nsubj/0\t10\t1950,4\t1951,6
 horse\thorse/NN/pobj/0 and/CC/cc/1 cart/NN/conj/1\t99\t1950,99
@@ -121,13 +121,15 @@ def test_periods_follow_the_share_of_the_corpus(write, line):
         (b"<html>Not found</html>", {}, "not an ngram file"),
         (bytes(3 * ngrams.BLOCK_BYTES), {}, "a line is longer"),
         (gzip.compress(FORMATS["arcs"].encode())[:-20], {}, "cut off"),
+        ("white_ADJ horse_NOUN,", {}, "expected a whole count"),
+        ("white_ADJ horse_NOUN\tn/a", {}, "expected a whole count"),
         ("white_ADJ horse_NOUN\t1,234", {}, "expected a whole count"),
         ("white_ADJ horse_NOUN\t1,234,567", {}, "expected a whole count"),
         ("white_ADJ horse_NOUN\t12", {"by_period": 25}, "counts by year"),
         ("", {"pos": "article"}, "part of speech"),
         ("", {"phrases": ["bay horse"]}, "one or the other"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_bad_input_names_its_cause(write, content, options, message):
     with pytest.raises(levan.InputError, match=message):
@@ -215,6 +217,7 @@ def test_a_login_page_is_not_kept_as_the_small_corpus(web, tmp_path):
     [
         "white horse\t30\nhorse eye\t12\njumping horse\t7",
         '\ufeffMy list;\r\n\r\nPhrase;Count\r\n"White  Horse";30\r\n;\r\njumping horse; 7\r\nhorse eye;12;\r\n',
+        "count,note,phrase\r7.0,,jumping horse\r30,check,white horse\r12,,horse eye\r49,,Total",
         "# mine\nwhite horse,10\nhorse eye,12\nwhite horse,20\njumping horse,7\n",
     ],
 )
