@@ -77,6 +77,9 @@ LEVAN_FLATTEN void transform(const float* const* cells, float* spectrum) {
   Complex rows[kTile][kVectors][kTile];  // (column frequency, vector, row)
   for (int y = 0; y < kTile; ++y) {
     for (int v = 0; v < kVectors; ++v) {
+      // The spectrum's lines are on their way while the rows keep the processor busy.
+      constexpr int kShare = kSpectrumSize / (kTile * kVectors);
+      prefetch_all<kShare>(spectrum + (y * kVectors + v) * kShare);
       const float* const* row = cells + y * kTile;
       fft16([&](int x) { return Complex{load(row[x] + v * kFloats), load(row[x] + kHalf + v * kFloats)}; },
             [&](int u, Complex value) { rows[u][v][y] = value; });
@@ -179,8 +182,12 @@ LEVAN_FLATTEN void invert_column(const Complex* products, bool is_pair, Complex*
 }
 
 // Rows are real too, and go two at a time.
-LEVAN_FLATTEN void invert_rows(const Complex (*columns)[kTileOutputs], float* output, std::ptrdiff_t row_stride) {
+LEVAN_FLATTEN void invert_rows(const Complex (*columns)[kTileOutputs], float* output, std::ptrdiff_t row_stride,
+                               const float* next_output, std::ptrdiff_t next_stride) {
   for (int y = 0; y < kTileOutputs; y += 2) {
+    prefetch_all<32 * kFloats>(reinterpret_cast<const float*>(columns + 8) + y * 16 * kFloats);
+    prefetch_all<(kTileOutputs + 1) * kFloats>(next_output + y * next_stride);
+    prefetch_all<(kTileOutputs + 1) * kFloats>(next_output + (y + 1) * next_stride);
     const int next = y + 1 < kTileOutputs ? y + 1 : y;
     float *upper = output + y * row_stride, *lower = output + next * row_stride;
     inverse_fft16(
@@ -213,7 +220,10 @@ void correlate(const float* spectra, int tiles, const float* panel, int vectors,
   for (int tile = 0; tile < tiles; ++tile) {
     const TileOutput& output = outputs[tile];
     for (int v = 0; v < vectors; ++v) {
-      invert_rows(work.columns[tile][v], output.data + v * output.vector_stride, output.row_stride);
+      const bool is_last = v + 1 == vectors;
+      const TileOutput& next = outputs[tile + (is_last && tile + 1 < tiles)];
+      invert_rows(work.columns[tile][v], output.data + v * output.vector_stride, output.row_stride,
+                  next.data + (is_last ? 0 : v + 1) * next.vector_stride, next.row_stride);
     }
   }
 }

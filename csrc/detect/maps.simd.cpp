@@ -10,13 +10,15 @@ LEVAN_INLINE float* cell(const LaneMap& map, int y, int x) {
 
 void fill_frame(LaneMap map, Rect outer, Rect inner, const float* values) {
   const Floats value = load(values);
+  const auto fill = [&](int y, int left, int right) {
+    float* first = cell(map, y, left);
+    for (int i = 0; i < right - left; ++i) store(first + i * kFloats, value);
+  };
   for (int y = outer.top; y < outer.bottom; ++y) {
     const bool crosses = y >= inner.top && y < inner.bottom && inner.left < outer.right;
     const int gap = crosses ? inner.left : outer.right;
-    for (int x = outer.left; x < gap; ++x) store(cell(map, y, x), value);
-    for (int x = inner.right > outer.left ? inner.right : outer.left; crosses && x < outer.right; ++x) {
-      store(cell(map, y, x), value);
-    }
+    fill(y, outer.left, gap);
+    if (crosses) fill(y, inner.right > outer.left ? inner.right : outer.left, outer.right);
   }
 }
 
@@ -53,6 +55,7 @@ LEVAN_INLINE void max_over_taps(const float* values, int step, std::ptrdiff_t ta
   LEVAN_UNROLL
   for (int t = 0; t < kSpringTaps; ++t) gains[t] = load(tap_gains + t * kFloats);
   for (int i = 0; i < count; ++i, values += step) {
+    if (step == kFloats) prefetch(values + (kSpringTaps + i % 2) * tap_stride);  // the next two rows
     Floats halves[2];
     LEVAN_UNROLL
     for (int t = 0; t < kSpringTaps; ++t) {

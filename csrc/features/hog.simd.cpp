@@ -21,7 +21,7 @@ constexpr float kCubic[4] = {0.5f, float(divided_difference(0, 1)), float(divide
                              float(divided_difference(0, 3))};
 
 // The gradient of the colour in which it is steepest; ties go to red, then green.
-LEVAN_INLINE void steepest(const double* const* rows, int x, Doubles& dx, Doubles& dy) {
+LEVAN_INLINE void steepest(const double* const* rows, std::ptrdiff_t x, Doubles& dx, Doubles& dy) {
   Doubles best;
   LEVAN_UNROLL
   for (int colour = 0; colour < 3; ++colour) {
@@ -61,11 +61,17 @@ void bin_exactly(const double* const* rows, int x, Votes votes) {
 void gradients(const double* const* image_rows, int cols, Votes votes) {
   const double* rows[9];
   for (int i = 0; i < 9; ++i) rows[i] = image_rows[i];
-  for (int x = 1; x < cols - 1; x += kFloats) {
-    Doubles wide_dx[2], wide_dy[2];
-    steepest(rows, x, wide_dx[0], wide_dy[0]);
-    steepest(rows, x + kDoubles, wide_dx[1], wide_dy[1]);
-    const Floats dx = narrow(wide_dx[0], wide_dx[1]), dy = narrow(wide_dy[0], wide_dy[1]);
+  // Two loops, since one would be too long a chain for the processor to overlap. The votes hold dx and dy in between.
+  float* downs = reinterpret_cast<float*>(votes.offsets);
+  for (std::ptrdiff_t x = 0; x < cols - 1; x += kFloats) {
+    Doubles dx[2], dy[2];
+    steepest(rows, x, dx[0], dy[0]);
+    steepest(rows, x + kDoubles, dx[1], dy[1]);
+    store(votes.magnitudes + x, narrow(dx[0], dx[1]));
+    store(downs + x, narrow(dy[0], dy[1]));
+  }
+  for (int x = 0; x < cols - 1; x += kFloats) {
+    const Floats dx = load(votes.magnitudes + x), dy = load(downs + x);
     store(votes.magnitudes + x, xsimd::sqrt(xsimd::fma(dx, dx, dy * dy)));
 
     const Floats slope = xsimd::abs(dy) / (xsimd::abs(dx) + xsimd::abs(dy) + 1e-30f);
@@ -73,10 +79,12 @@ void gradients(const double* const* image_rows, int cols, Votes votes) {
     LEVAN_UNROLL
     for (int k = 2; k >= 0; --k) turn = xsimd::fma(turn, slope - kBorders[k], Floats(kCubic[k]));
     const Floats nearest = (turn + 0x1.8p23f) - 0x1.8p23f;
-    Floats bin = xsimd::select((dx < 0.f) ^ (dy < 0.f), 9.f - nearest, nearest);
-    bin = xsimd::select(dy < 0.f, bin + 9.f, bin);
-    bin = xsimd::select(bin == 18.f, Floats(0.f), bin);
-    (xsimd::to_int(bin) * Ints(votes.bin_stride)).store_unaligned(votes.offsets + x);
+    // dy is never -0, and the sign of a zero dx matters only with dy = 0, which casts no vote.
+    const Ints upward = xsimd::bitwise_cast<std::int32_t>(dy) >> 31;
+    const Ints mirrored = xsimd::bitwise_cast<std::int32_t>(dx ^ dy) >> 31;
+    Ints bin = (xsimd::to_int(nearest) ^ mirrored) + (mirrored & Ints(10)) + (upward & Ints(9));
+    bin = xsimd::select(bin == Ints(18), Ints(0), bin);
+    (bin * Ints(votes.bin_stride)).store_unaligned(votes.offsets + x);
     if (xsimd::any(xsimd::abs(turn - nearest) > 0.49999f)) bin_exactly(image_rows, x, votes);
   }
 }

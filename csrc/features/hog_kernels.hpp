@@ -25,7 +25,8 @@ struct CellRow {
 };
 
 struct HogKernels {
-  // Fills the votes of pixels 1 to cols - 2. `rows` is (above, here, below) by (red, green, blue).
+  // Fills the votes of pixels 1 to cols - 2. `rows` is (above, here, below) by (red, green, blue);
+  // the sample before each row is read too.
   void (*gradients)(const double* const* rows, int cols, Votes votes);
 
   // Adds the votes of pixels 1 to `last` to `pairs`, which is (bin, 1 + cell, upper or lower row of cells).

@@ -40,7 +40,8 @@ Taps area_taps(int inputs, int outputs, Arena& arena) {
 Resizer::Resizer(const Image& input, double scale, Arena& arena) : input_(input) {
   const int rows = scaled_length(rows_of(input), scale), cols = scaled_length(cols_of(input), scale);
   const int ring_rows = 4 * kernels_.band_rows;
-  output_ = {arena.zeros<double>(std::size_t(ring_rows) * 3 * padded(cols)), rows, cols, ring_rows - 1};
+  constexpr int kLead = 8;  // gradients read the sample before a row
+  output_ = {arena.zeros<double>(kLead + std::size_t(ring_rows) * 3 * padded(cols)) + kLead, rows, cols, ring_rows - 1};
   vertical_ = area_taps(rows_of(input), rows, arena);
   horizontal_ = area_taps(cols_of(input), cols, arena);
   scratch_ = arena.take<double>(std::size_t(padded(cols_of(input))) * kernels_.band_rows);

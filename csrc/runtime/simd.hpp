@@ -37,6 +37,12 @@ LEVAN_INLINE void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
+template <int kCount>
+LEVAN_INLINE void prefetch_all(const float* values) {
+  LEVAN_UNROLL
+  for (int i = 0; i < kCount; i += 16) prefetch(values + i);
+}
+
 // kFloats bytes as floats.
 LEVAN_INLINE Floats bytes_to_floats(const std::uint8_t* from) {
 #if XSIMD_WITH_AVX512F

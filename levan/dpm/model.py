@@ -1,6 +1,6 @@
 """A mixture of star models, as plain read-only arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -144,17 +144,24 @@ class Model:
             raise InputError(f"a model must have 1 to {MAX_COMPONENTS} components, got {len(self.components)}")
         if len({component.parts.shape[1:] for component in self.components if len(component.parts)}) > 1:
             raise InputError("all parts of a model must have one size")
-        if self.cell_size not in range(4, 33, 4 if self.extra_octave else 2):
+        if not (isinstance(self.label, str) and isinstance(self.provenance, Mapping)):
+            raise InputError(f"the label must be text and the provenance a mapping, got the label {self.label!r}")
+        if not _all_among([self.cell_size], range(4, 33, 4 if self.extra_octave else 2)):
             raise InputError(f"the cell size must be 4 to 32 and halve evenly for each octave, got {self.cell_size}")
-        if self.interval not in range(1, MAX_INTERVAL + 1):
+        if not _all_among([self.interval], range(1, MAX_INTERVAL + 1)):
             raise InputError(f"the interval must be 1 to {MAX_INTERVAL}, got {self.interval}")
-        if any(cells not in range(MAX_ROOT_SIZE + 1) for cells in self.padding or ()):
-            raise InputError(f"the padding must be 0 to {MAX_ROOT_SIZE} cells, got {self.padding}")
-        if not np.isfinite([self.threshold, *(self.calibration or ())]).all():
-            raise InputError("the threshold and the calibration must be finite")
+        if len(self.overhang) != 2 or not _all_among(self.overhang, range(MAX_ROOT_SIZE + 1)):
+            raise InputError(f"the padding must be two counts of 0 to {MAX_ROOT_SIZE} cells, got {self.padding}")
+        numbers = [self.threshold, *(self.calibration or (1, 0))]
+        if len(numbers) != 3 or not np.isfinite(numbers).all():
+            raise InputError("the threshold and the calibration's slope and intercept must be finite")
 
     @property
     def overhang(self) -> tuple[int, int]:
         """The padding in force, as rows and columns."""
         shapes = [component.root.shape for component in self.components]
         return self.padding or (max(shape[0] for shape in shapes), max(shape[1] for shape in shapes))
+
+
+def _all_among(values: Iterable[Any], allowed: range) -> bool:
+    return all(isinstance(value, int | np.integer) and value in allowed for value in values)

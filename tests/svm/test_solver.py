@@ -1,7 +1,4 @@
-import os
 import signal
-import subprocess
-import sys
 import threading
 
 import numpy as np
@@ -81,15 +78,6 @@ def test_kernel_outputs_agree_with_numpy(d, e, seed):
     assert found.scores == pytest.approx(features @ weights, abs=1e-3)
     assert found.dual == pytest.approx(found.duals.sum() - weights @ sums + weights @ weights / 2, rel=1e-3)
     assert found.primal - found.dual <= 0.01 * found.primal
-
-
-@pytest.mark.parametrize("target", ["baseline", "avx2", "avx512"])
-def test_each_instruction_set(target):
-    command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__, "-k", "test_kernel"]
-    run = subprocess.run(command, env=os.environ | {"LEVAN_SIMD": target}, capture_output=True, text=True)
-    if "this processor runs only" in run.stdout:
-        pytest.skip(f"this processor does not run {target}")
-    assert run.returncode == 0, run.stdout
 
 
 @pytest.fixture

@@ -1,0 +1,75 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+from scipy.io import savemat
+
+import levan
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    levan.Detector([model]).save(tmp_path / "thing.levan")
+    return tmp_path / "thing.levan"
+
+
+def test_everything_survives_saving(model, tmp_path):
+    uneven = (model.components[0], model.components[1].rescaled(2, 1))
+    models = [model, replace(model, label="ü <b>", components=uneven, padding=(2, 3), calibration=None, interval=4)]
+    levan.Detector(models).save(tmp_path / "two")
+    for before, after in zip(models, levan.load(tmp_path / "two").models, strict=True):
+        assert vars(after) | {"components": None} == vars(before) | {"components": None}
+        for old, new in zip(before.components, after.components, strict=True):
+            for name, value in vars(old).items():
+                assert_array_equal(getattr(new, name), value)
+
+
+def test_mirrored_filters_are_stored_once(saved):
+    assert [name for name in sorted(load_file(saved)) if name.endswith("root")] == ["0.0.root", "0.2.root"]
+
+
+def test_an_imported_model_scores_the_same_once_saved(shared, tmp_path):
+    imported, photo = levan.load(shared / "reference/models/horse_final.mat"), shared / "reference/golden/000084.png"
+    imported.save(tmp_path / "horse.levan")
+    expected, found = (one.detect(photo, threshold=-1) for one in (imported, levan.load(tmp_path / "horse.levan")))
+    assert len(found)
+    assert_array_equal(np.c_[found.boxes, found.scores], np.c_[expected.boxes, expected.scores])
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda arrays, header: header.update(version=99), "newer levan"),
+        (lambda arrays, header: header.update(kind="codebook"), "does not hold a levan detector"),
+        (lambda arrays, header: header["models"][0].update(interval=0), "interval"),
+        (lambda arrays, header: header["models"][0].update(label=7), "label"),
+        (lambda arrays, header: header["models"][0].update(calibration=[1]), "calibration"),
+        (lambda arrays, header: header["models"][0].update(padding=[1]), "padding"),
+        (lambda arrays, header: header["models"][0].update(cell_size=8.0), "cell size"),
+        (lambda arrays, header: arrays.pop("0.0.root"), "damaged"),
+        (lambda arrays, header: arrays.update({"0.0.root": np.zeros((4, 7, 31), "f4")}), "root must have shape"),
+        (lambda arrays, header: arrays.update({"0.0.bias": np.full(2, np.nan, "f4")}), "not finite"),
+    ],
+)
+def test_a_damaged_model_is_refused(saved, damage, cause):
+    with safe_open(saved, "np") as file:
+        arrays, header = load_file(saved), json.loads(file.metadata()["levan"])
+    damage(arrays, header)
+    save_file(arrays, saved.with_name("damaged.levan"), {"levan": json.dumps(header)})
+    with pytest.raises(levan.InputError, match=f"damaged.levan: .*{cause}"):
+        levan.load(saved.with_name("damaged.levan"))
+
+
+def test_other_files_are_refused(saved, tmp_path):
+    savemat(tmp_path / "other.mat", {"model": {"type": "M"}})
+    (tmp_path / "cut.mat").write_bytes((tmp_path / "other.mat").read_bytes()[:200])
+    (tmp_path / "cut.levan").write_bytes(saved.read_bytes()[:-9])
+    (tmp_path / "empty").touch()
+    causes = {"other.mat": "voc-release5 model", "cut.mat": "cut off", "cut.levan": "cut off", "empty": "cut off"}
+    for name, cause in (causes | {"missing.levan": "no such file", ".": "folder"}).items():
+        with pytest.raises(levan.InputError, match=cause):
+            levan.load(tmp_path / name)

@@ -1,0 +1,201 @@
+"""Each kernel against a plain NumPy version. tests/test_targets.py repeats these on every instruction set."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+
+import levan
+from levan import _core
+from levan.dpm.model import Component, Model
+from levan.dpm.scanning import Scanner
+from levan.images.boxes import areas, intersections
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def sizes(least, most):
+    return st.tuples(st.integers(least, most), st.integers(least, most))
+
+
+def random_image(seed, shape):
+    """Few distinct values make channel and orientation ties common."""
+    rng = np.random.default_rng(seed)
+    return rng.choice(rng.integers(0, 256, rng.choice([2, 5, 256]), np.uint8), (*shape, 3))
+
+
+def plain_resize(image, scale):
+    for _ in range(2):
+        n = len(image)
+        m = int(n * scale + 0.5)
+        output = np.zeros((m, *image.shape[1:]))
+        for d in range(m):
+            a = d * (n / m)
+            b = a + n / m
+            first, last = int(np.ceil(a)), int(b)
+            for index, share in [(first - 1, first - a), *((i, 1) for i in range(first, last)), (last, b - last)]:
+                if share > 0.001:
+                    output[d] += share * (m / n) * image[index]
+        image = output.swapaxes(0, 1)
+    return image
+
+
+def plain_hog(image, size):
+    image = image.astype(float)
+    rows, columns = (int(n / size + 0.5) for n in image.shape[:2])
+    if min(rows, columns) < 3:
+        return np.zeros((max(rows - 2, 0), max(columns - 2, 0), 32))
+    y, x = np.mgrid[1 : rows * size - 1, 1 : columns * size - 1].reshape(2, -1)
+    py, px = np.minimum(y, image.shape[0] - 2), np.minimum(x, image.shape[1] - 2)
+    dx, dy = image[py, px + 1] - image[py, px - 1], image[py + 1, px] - image[py - 1, px]
+    pixel = np.arange(len(y))
+    colour = (dx * dx + dy * dy).argmax(axis=1)
+    dx, dy = dx[pixel, colour], dy[pixel, colour]
+    angles = np.radians(20 * np.arange(9))
+    dots = np.cos(angles).round(4) * dx[:, None] + np.sin(angles).round(4) * dy[:, None]
+    direction = abs(dots).argmax(axis=1)
+    bins = direction + 9 * (dots[pixel, direction] < 0)
+
+    histogram = np.zeros((rows + 2, columns + 2, 18))
+    (top, down), (left, right) = (np.divmod((p + 0.5) / size + 0.5, 1) for p in (y, x))
+    for i, j in np.ndindex(2, 2):
+        shares = (down if i else 1 - down) * (right if j else 1 - right)
+        np.add.at(histogram, (top.astype(int) + i, left.astype(int) + j, bins), shares * np.hypot(dx, dy))
+    signed = histogram[1:-1, 1:-1]
+    unsigned = signed[..., :9] + signed[..., 9:]
+    norm = 1 / np.sqrt(sliding_window_view((unsigned**2).sum(axis=2), (2, 2)).sum(axis=(2, 3)) + 1e-4)
+    norms = np.array([norm[1:, 1:], norm[:-1, 1:], norm[1:, :-1], norm[:-1, :-1]])[..., None]
+    clipped = np.minimum(np.dstack([signed, unsigned])[1:-1, 1:-1] * norms, 0.2)
+    return np.dstack([clipped.sum(axis=0) / 2, *(0.2357 * clipped[..., :18].sum(axis=3)), np.zeros(clipped.shape[1:3])])
+
+
+def plain_correlate(features, weights):
+    return np.einsum("yxchw,hwc->yx", sliding_window_view(features.astype(float), weights.shape[:2], (0, 1)), weights)
+
+
+def plain_distance_transform(scores, cost):
+    """The best values, and the x and y of anchor minus placement."""
+    d = np.arange(4, -5, -1)
+    windows = sliding_window_view(np.pad(scores, 4, constant_values=-np.inf), (9, 9)).swapaxes(2, 3)
+    values = (windows - (cost[2] * d * d + cost[3] * d) - (cost[0] * d * d + cost[1] * d)[:, None]).reshape(
+        *scores.shape, 81
+    )
+    across, down = np.divmod(values.argmax(axis=2), 9)
+    return values.max(axis=2), d[across], d[down]
+
+
+def plain_scores(model, image, interval):
+    """Each position's (score, component), by its octave, step, row and column, as in the reference."""
+    pad = np.array(model.overhang)
+    levels, _ = levan.hog_pyramid(image, 8, interval, extra_octave=model.extra_octave, padding=tuple(pad + 1))
+    filters = [weights for c in model.components for weights in (c.root, *c.parts)]
+    least = np.min([weights.shape[:2] for weights in filters], axis=0)
+    best = {}
+    for level in range(interval, len(levels)):
+        if min(levels[level].shape[:2] - 2 * pad - 2) == 0:
+            continue
+        for index, component in enumerate(model.components):
+            total = plain_correlate(levels[level], component.root) + component.bias[int(level >= 2 * interval)]
+            for weights, anchor, cost in zip(component.parts, component.anchors, component.deformations, strict=True):
+                finer = levels[level - interval]
+                table = np.full(finer.shape[:2] - least + 1, -np.inf)
+                response = plain_correlate(finer, weights)
+                table[: len(response), : response.shape[1]] = response
+                moved = np.pad(plain_distance_transform(table, cost)[0], 50, constant_values=-np.inf)
+                top, left = anchor[::-1] - pad + 50
+                total += moved[top::2, left::2][: len(total), : total.shape[1]]
+            octave, step = divmod(level, interval)
+            for y, x in np.argwhere(np.isfinite(total)):
+                place = (octave - model.extra_octave, step, y - pad[0] - 1, x - pad[1] - 1)
+                best[place] = max(best.get(place, (-np.inf,)), (total[y, x], index))
+    return best
+
+
+@given(seeds, sizes(1, 70), st.floats(0.05, 1) | st.sampled_from([0.5, 1.0]))
+def test_resize(seed, shape, scale):
+    image, scale = random_image(seed, shape), max(scale, 0.51 / min(shape))
+    once = _core.resize(image, scale)
+    assert_array_equal(once, plain_resize(image, scale))
+    assert_array_equal(_core.resize(once, 0.5), plain_resize(once, 0.5))
+
+
+@given(seeds, sizes(1, 150), st.integers(1, 11), st.sampled_from([1, 0.93, 0.5]))
+def test_hog(seed, shape, size, scale):
+    image = _core.resize(random_image(seed, shape), scale)
+    assert_allclose(_core.hog(image, size), plain_hog(image, size), atol=2e-6)
+
+
+def test_gradients_on_the_border_of_two_bins():
+    # Each of these is exactly as near to one of the rounded directions as to the next.
+    for dx, dy in [(95, 16.75), (188, 108.5625), (139.5, 166.25), (24.75, 68), (0, 9), (1e-14, 40)]:
+        for across, down in [(dx, dy), (-dx, dy), (dx, -dy), (-dx, -dy)]:
+            y, x = np.mgrid[:24, :24]
+            image = np.repeat((x * across / 2 + y * down / 2)[..., None], 3, axis=2)
+            assert_allclose(_core.hog(image, 8), plain_hog(image, 8), atol=2e-6)
+
+
+def test_a_ramp_at_every_angle_fills_its_bin():
+    y, x = np.mgrid[:24, :24]
+    for degrees in np.arange(0.5, 360):
+        ramp = x * np.cos(np.radians(degrees)) + y * np.sin(np.radians(degrees))
+        assert _core.hog(np.dstack([ramp] * 3), 8)[0, 0, :18].argmax() == round(degrees / 20) % 18
+
+
+@given(seeds, sizes(1, 130), st.integers(1, 3), st.booleans())
+def test_pyramid(seed, shape, interval, extra_octave):
+    image = random_image(seed, shape)
+    levels, scales = levan.hog_pyramid(image, 8, interval, extra_octave=extra_octave)
+    for level, scale in zip(levels, scales, strict=True):
+        octave = np.floor(-np.log2(scale) + 1e-9)
+        resized = plain_resize(image, scale * 2**octave)
+        for _ in range(int(octave)):
+            resized = plain_resize(resized, 0.5)
+        assert_allclose(level, plain_hog(resized, int(8 * 2 ** min(octave, 0))), atol=2e-6)
+
+
+@given(seeds, sizes(0, 45), sizes(1, 14), st.sampled_from([0, 1, 7, 20, 50]))
+def test_correlate(seed, shape, filter_shape, count):
+    rng = np.random.default_rng(seed)
+    features, filters = rng.random((*shape, 32)), rng.normal(0, 0.02, (count, *filter_shape, 32))
+    responses = levan.correlate(features, filters)
+    assert responses.shape == (count, *np.maximum(np.subtract(shape, filter_shape) + 1, 0))
+    for response, weights in zip(responses, filters, strict=True):
+        if response.size:
+            assert_allclose(response, plain_correlate(features, weights), atol=1e-5)
+
+
+@given(seeds, sizes(1, 40))
+def test_distance_transform(seed, shape):
+    rng = np.random.default_rng(seed)
+    scores, cost = rng.integers(-8, 8, shape) / 4, rng.integers([0, -2, 0, -2], 3) / 8  # exact, and full of ties
+    values, dx, dy = plain_distance_transform(scores, cost)
+    assert_array_equal(levan.distance_transform(scores, cost), [values, *(np.indices(shape) - [dy, dx])])
+
+
+@given(seeds, st.integers(0, 60), st.floats(0, 1))
+def test_suppress(seed, count, overlap):
+    boxes = np.random.default_rng(seed).integers(1, 30, (count, 2, 2)).cumsum(axis=1).reshape(-1, 4).astype(float)
+    shares = intersections(boxes, boxes) / areas(boxes)[:, None]
+    kept = []
+    for index in range(count):
+        kept += [index] * bool((shares[index, kept] <= overlap).all())
+    assert _core.suppress(boxes, overlap).tolist() == kept
+
+
+@given(seeds, sizes(10, 90), st.integers(1, 8), sizes(2, 6), st.booleans(), st.none() | sizes(0, 9))
+def test_star_scores(seed, shape, count, part_shape, extra_octave, padding):
+    rng = np.random.default_rng(seed)
+
+    def star():
+        root, n_parts = rng.normal(0, 0.05, (*rng.integers(1, 3 + min(padding or (9,)), 2), 32)), rng.choice([0, 2, 13])
+        parts, anchors = rng.normal(0, 0.05, (n_parts, *part_shape, 32)), rng.integers(-2, 9, (n_parts, 2))
+        return Component(root, rng.normal(size=2), parts, anchors, rng.uniform(0, 0.05, (n_parts, 4)))
+
+    model = Model("x", tuple(star() for _ in range(count)), extra_octave=extra_octave, padding=padding)
+    image = random_image(seed, shape)
+    found, expected = Scanner([model]).scan(image, 1, threads=2), plain_scores(model, image, 1)
+    assert len(found) == len(expected)
+    scores, components = np.reshape([expected[tuple(place)] for place in found.places], (-1, 2)).T
+    assert_allclose(found.scores, scores, atol=2e-5)
+    assert (found.components != components).sum() <= 1  # two may tie to within rounding

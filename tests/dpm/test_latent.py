@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import levan
+from levan.dpm.calibration import fit_calibration
+from levan.dpm.examples import LEAST_STIFFNESS, Examples, with_weights
+from levan.dpm.finishing import finish
+from levan.dpm.latent import LatentSVM, mine
+from levan.dpm.model import Component, Model, mirror_features
+from levan.dpm.parts import add_parts
+from levan.dpm.photos import Photo
+from levan.dpm.regression import fit_box_regression
+from levan.dpm.roots import facing_away, root_shape, warped_features
+from levan.dpm.scanning import Scanner
+from levan.dpm.whitening import lda_root
+from levan.images.boxes import iou
+
+
+def test_an_example_times_the_weights_is_the_engines_score(model, image):
+    template = model.components[0]
+    weights = np.random.default_rng(0).normal(0, 0.02, template.root.size + template.parts.size + 15)
+    star = with_weights(template, weights)
+    model = replace(model, components=(star, star.mirrored()))
+    found = Scanner([model]).scan(image, 2, features=True)
+    examples = Examples(star)
+    examples.add(model, found, np.arange(len(found)))
+    assert set(found.components) == {0, 1}
+    assert_allclose(np.hstack([examples.codes / 255, examples.extras]) @ weights, found.scores, atol=0.01)
+
+
+@pytest.mark.parametrize("box", [(20, 20, 90, 70), (0, 0, 150, 110), (100, 0, 150, 60)])
+def test_latent_search_is_the_best_overlapping_window(model, image, box):
+    frame = (0, 0, 150, 110)
+    found = Scanner([model]).scan(image, 5, latent=True, boxes=[box], overlap=0.6, frame=frame)
+    assert len(found)
+    for index, component in enumerate(model.components):
+        every = Scanner([replace(model, components=(component,), padding=model.overhang)]).scan(image, 5)
+        fitting = every[iou(every.windows.clip(0, frame[2:] * 2), box)[:, 0] >= 0.6]
+        assert_allclose(found.scores[found.components == index], fitting.scores[:1], atol=1e-5)
+
+
+def test_negatives_keep_away_from_boxes(model, image):
+    scanner, box = Scanner([model]), (20, 20, 90, 70)
+    every, away = scanner.scan(image, 3), scanner.scan(image, 3, boxes=[box], overlap=0.2, limit=500)
+    assert_array_equal(away.scores, every.scores[iou(every.windows, box)[:, 0] <= 0.2][:500])
+
+
+def test_mining_separates_within_a_bounded_cache(model, image):
+    rng = np.random.default_rng(2)
+    photos = [Photo(rng.integers(0, 256, (80, 80, 3), np.uint8)) for _ in range(6)] + [Photo("missing.jpg")]
+    svm = LatentSVM(model, cost=0.1, cache_bytes=1e6)
+    svm.set_positives(
+        [Scanner([model]).scan(image, 5, latent=True, boxes=[(20, 20, 90, 70)], overlap=0.5, features=True)]
+    )
+    for _ in range(4):
+        mine([svm], photos)
+    scanner = Scanner([svm.model])
+    assert 0 < svm.negative_count < 1e6 / 4352
+    assert svm.positive_counts == [2, 2, 2, 2]
+    assert scanner.scan(image, 5).scores[0] > 0.5 > -0.8 > scanner.scan(photos[0].image, 4).scores[0]
+    assert min(c.deformations[:, ::2].min() for c in svm.model.components) >= LEAST_STIFFNESS * 0.999
+    assert_array_equal(svm.model.components[1].root, mirror_features(svm.model.components[0].root))
+
+
+def test_box_regression_learns_a_shift_and_its_mirror_image(model, image):
+    found, size = Scanner([model]).scan(image, 3), (150, 110)
+    found = found[(found.windows > 10).all(axis=1) & (found.windows[:, 2:] < (130, 100)).all(axis=1)]
+    truths = found.windows.copy()
+    truths[:, ::2] += (0.1 * (truths[:, 2] - truths[:, 0]) * (-1) ** found.components)[:, None]
+    fitted = fit_box_regression(model, ((found[[i]], truths[i], size) for i in range(len(found))))
+    assert_allclose(finish(fitted, found, size, None, True)[1], truths, atol=0.5)
+
+
+def test_a_whitened_root_finds_its_example(image):
+    scene = np.kron(image[:20, :25], np.ones((8, 8, 1), np.uint8))
+    box = (48, 32, 112, 80)
+    assert root_shape(np.array([[64.0, 48.0]])) == (6, 8)
+    root = lda_root(warped_features(scene, box, (6, 8))[None])
+    assert_allclose(levan.Detector([Model("x", (root,))]).detect(scene).boxes[0], box)
+
+
+def test_examples_are_split_by_which_way_they_face():
+    rng = np.random.default_rng(0)
+    sides = rng.random(40) < 0.5
+    away = facing_away(np.outer(2 * sides - 1, rng.normal(size=200)) + rng.normal(0, 2, (40, 200)), rng)
+    assert len(set(away == sides)) == 1
+
+
+def test_parts_cover_the_strongest_weights():
+    root = np.zeros((6, 9, 32))
+    root[:3, :3, 0] = root[3:, 6:, 1] = 1
+    (star,) = add_parts(Model("x", (Component(root),)), 2, np.random.default_rng(0)).components
+    assert sorted(star.anchors.tolist()) == [[0, 0], [12, 6]]
+
+
+def test_calibration_recovers_the_curve():
+    rng = np.random.default_rng(0)
+    scores = rng.uniform(-1, 1, 20_000)
+    assert fit_calibration(scores, rng.random(20_000) < 1 / (1 + np.exp(-3 * scores - 0.5))) == pytest.approx(
+        (3, 0.5), abs=0.1
+    )
