@@ -1,7 +1,6 @@
 """`levan demo`: learn a detector with no boxes, no network and no data, and try it."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ from levan.errors import LevanError
 
 CONCEPT = "head"
 N_EXAMPLES, N_BACKGROUND, N_NEW = 40, 40, 8
+OVERLAP = 0.3  # the default, 0.5, lets a box of twice the area stand around a better one
 
 
 def command(
@@ -33,21 +33,21 @@ def command(
     )
     print("cut from matplotlib's sample portrait and pasted on scikit-learn's sample scenes.")
     print("Learning from them, with no boxes...", flush=True)
-    with TemporaryDirectory() as run:
-        detector = learn(CONCEPT, images=out / "examples", background=out / "background", out=run, n_jobs=jobs)
-    detector.save(out / f"{CONCEPT}.levan")
+    run = out / "run"
+    detector = learn(CONCEPT, images=out / "examples", background=out / "background", out=run, n_jobs=jobs)
 
     hits = false_alarms = 0
     for index in range(N_NEW):
         picture, box = composer.with_object((560, 400), 0.3, 0.6)
         path = out / "new" / f"{index:02}.jpg"
         save_drawing(picture, path)
-        found = detector.detect(path, n_jobs=jobs)
+        found = detector.detect(path, overlap=OVERLAP, n_jobs=jobs)
         save_drawing(found.plot(), out / "found" / path.name)
         right, _ = match_boxes(found.boxes, [box])
         hits, false_alarms = hits + int(right.sum()), false_alarms + int((~right).sum())
     print(f"Found the head in {hits} of {N_NEW} new pictures, with {false_alarms} false detections.")
-    print(f"The drawn results are in {out / 'found'}. To run the detector again:")
-    print(f"    levan detect {out / f'{CONCEPT}.levan'} {out / 'new'}")
+    print(f"The drawn results are in {out / 'found'}, and what was learned is in {run / 'report.html'}.")
+    print("To run the detector again:")
+    print(f"    levan detect {run / f'{CONCEPT}.levan'} {out / 'new'} --overlap {OVERLAP}")
     if 2 * hits < N_NEW:
         raise LevanError("the detector missed most of the heads, which a working installation does not")

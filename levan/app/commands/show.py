@@ -59,5 +59,5 @@ def _outline(record: Mapping[str, Any], indent: str) -> Iterator[str]:
         if isinstance(value, Mapping):
             yield f"{indent}{key}:"
             yield from _outline(value, indent + "  ")
-        else:
+        elif value != "":
             yield f"{indent}{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
