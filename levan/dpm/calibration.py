@@ -5,9 +5,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from levan.arrays import Bools, Floats
+from levan.dpm.model import USUAL_MIDPOINT, USUAL_SLOPE
 
-# Typical of a latent SVM. A few examples only nudge it; a few hundred override it.
-USUAL_SLOPE, USUAL_MIDPOINT = 5.0, -0.4
+# A few examples only nudge the usual curve; a few hundred override it.
 _SPREADS = np.array([0.3, 0.3])  # of the slope's logarithm, and of the midpoint
 
 

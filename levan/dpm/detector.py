@@ -16,7 +16,7 @@ from levan.arrays import Bytes
 from levan.dpm.blocks import whole_number
 from levan.dpm.detections import Detections
 from levan.dpm.files import read_models, write_models
-from levan.dpm.finishing import finish, suppress_by_label
+from levan.dpm.finishing import default_thresholds, finish, suppress_by_label
 from levan.dpm.model import MAX_COMPONENTS, MAX_INTERVAL, Component, Model
 from levan.dpm.scanning import Scanner
 from levan.errors import InputError
@@ -96,7 +96,8 @@ class Detector:
         Parameters
         ----------
         threshold
-            The score to exceed. Each model has its own default; -1.1 keeps nearly all recall.
+            The score to exceed. -1.1 keeps nearly all recall. Each model has its own default, which rises for windows
+            that are tiny in a large photo.
         max_detections
             Keep only this many of the best.
         overlap
@@ -176,6 +177,8 @@ class Detector:
             )
             for index, model in enumerate(scanner.models):
                 own = placed if len(floors) == 1 else placed[(placed.models == index) & (placed.scores > floors[index])]
+                if options.threshold is None:
+                    own = own[own.scores > default_thresholds(model, own, size)]
                 found, boxes, parts = finish(model, own, size, options.overlap, options.predict_boxes)
                 all_parts = np.full((len(found), *self._blank.parts.shape[1:]), np.nan, np.float32)
                 all_parts[:, : parts.shape[1]] = parts

@@ -5,8 +5,23 @@ from numpy.typing import NDArray
 
 from levan import _core
 from levan.arrays import Floats, Ints
-from levan.dpm.model import Component, Model
+from levan.dpm.model import USUAL_SLOPE, Component, Model
 from levan.dpm.scanning import Placements
+
+# A model's own threshold suits photos of up to this many pixels.
+USUAL_PIXELS = 640 * 480
+
+
+def default_thresholds(model: Model, found: Placements, size: tuple[int, int]) -> Floats:
+    """The score that each placement must exceed by default.
+
+    The fine levels of a large photo hold more windows than any level of a usual one, and as many more false alarms.
+    The odds that a window needs rise by that factor.
+    """
+    finest_cell = model.cell_size / (2 if model.extra_octave else 1)
+    crowding = size[0] * size[1] / USUAL_PIXELS * (finest_cell / found.cells) ** 2
+    slope = model.calibration[0] if model.calibration else USUAL_SLOPE
+    return np.asarray(model.threshold + np.log(np.maximum(crowding, 1)) / slope)
 
 
 def finish(

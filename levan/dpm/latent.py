@@ -152,5 +152,5 @@ def mine(
         enough = np.array([min(2000, 200 + svm.negative_count // 4) for svm in svms])
         batch_size = int(np.clip(batch_size / ((fresh - before + 1) / enough).max(), 4, min(2 * batch_size, 64)))
         due = np.flatnonzero((fresh >= enough) | (not waiting))
-        list(thread_map(lambda m: svms[m].optimise(), due, n_jobs))
+        list(thread_map(lambda m: svms[m].optimise(), due.tolist(), n_jobs))
         fresh[due] = 0

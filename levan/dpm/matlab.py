@@ -7,11 +7,9 @@ import numpy as np
 from scipy.io import loadmat
 
 from levan.arrays import Floats
-from levan.dpm.model import CHANNELS, Component, Model, mirror_features
+from levan.dpm.model import CHANNELS, USUAL_MIDPOINT, Component, Model, mirror_features
 from levan.errors import InputError
 
-# The reference's own `thresh` is set for recall, and lets through dozens of false boxes in each photo.
-DEFAULT_THRESHOLD = -0.3
 _NOT_A_STAR = "it is a general grammar; levan runs only mixtures of star models"
 
 
@@ -43,7 +41,7 @@ class _Grammar:
         return Model(
             label=str(getattr(model, "class")),
             components=tuple(self._component(*pair) for pair in zip(stars, predictors, strict=True)),
-            threshold=DEFAULT_THRESHOLD,
+            threshold=USUAL_MIDPOINT,  # the stored one is set for recall, and passes many false boxes
             cell_size=int(model.sbin),
             interval=int(model.interval),
             extra_octave=bool(model.features.extra_octave),

@@ -16,6 +16,8 @@ MAX_ROOT_SIZE = 60
 MAX_PARTS = 32
 MAX_COMPONENTS = 4096
 MAX_INTERVAL = 40
+# The calibration that is typical of a latent SVM: log odds per unit of score, and the score of even odds.
+USUAL_SLOPE, USUAL_MIDPOINT = 6.0, -0.5
 
 
 def mirror_features(features: Any) -> Any:
@@ -131,7 +133,7 @@ class Model:
 
     label: str
     components: tuple[Component, ...]
-    threshold: float = -0.5
+    threshold: float = USUAL_MIDPOINT
     calibration: tuple[float, float] | None = None
     cell_size: int = 8
     interval: int = 10
@@ -153,8 +155,8 @@ class Model:
         if len(self.overhang) != 2 or not _all_among(self.overhang, range(MAX_ROOT_SIZE + 1)):
             raise InputError(f"the padding must be two counts of 0 to {MAX_ROOT_SIZE} cells, got {self.padding}")
         numbers = [self.threshold, *(self.calibration or (1, 0))]
-        if len(numbers) != 3 or not np.isfinite(numbers).all():
-            raise InputError("the threshold and the calibration's slope and intercept must be finite")
+        if len(numbers) != 3 or not np.isfinite(numbers).all() or numbers[1] <= 0:
+            raise InputError("the threshold must be finite, and the calibration a positive slope and an intercept")
 
     @property
     def overhang(self) -> tuple[int, int]:

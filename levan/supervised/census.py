@@ -31,7 +31,7 @@ class Census:
 
     photos: list[Photo]
     usable: list[Bools]
-    sizes: list[Floats]
+    sizes: Sequence[Floats]
     extra_octave: bool
     left_out: dict[str, int]
 

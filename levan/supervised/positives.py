@@ -18,6 +18,7 @@ from levan.runs.progress import track
 
 INTERVAL = 5
 MOST_WARPED = 400
+MOST_TURN, MOST_STRETCH = 0.14, 0.12  # radians, and the logarithm of the factor
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Objects:
 def first_root(
     objects: Sequence[Objects], group: int, sizes: Floats, mirror: bool, rng: np.random.Generator, n_jobs: int | None
 ) -> Component:
-    """The whitened mean of one aspect group, whose boxes have `sizes`. With `mirror`, all are turned to face one way."""
+    """The whitened mean of one aspect group, whose boxes have `sizes`. With `mirror`, all are made to face one way."""
     shape = root_shape(sizes)
 
     def warp(own: Objects) -> list[Floats]:
@@ -59,13 +60,15 @@ def place_on_boxes(
     objects: Sequence[Objects],
     overlap: float,
     *,
-    mirror: bool,
+    mirror: bool = False,
+    copies: int = 1,
     by_group: bool = False,
     n_jobs: int | None = None,
 ) -> Iterator[tuple[Placements, Floats, tuple[int, int]]]:
     """The best placement that overlaps each box enough, in a crop around it; the box in that crop; the crop's size.
 
-    With `mirror`, each box is also searched in the mirrored photo. `by_group` keeps it to its own group's components.
+    Further `copies` of each crop are slightly turned and stretched, and with `mirror` every other one is mirrored.
+    `by_group` keeps a box to its own group's components.
     """
     scanner = Scanner([model])
     group_of = np.cumsum([not component.is_mirror for component in model.components]) - 1
@@ -75,7 +78,7 @@ def place_on_boxes(
             return []
         results = []
         for row, group in zip(own.rows, own.groups, strict=True):
-            for crop, box in _crops(opened[0], opened[1][row], mirror):
+            for crop, box in _crops(opened[0], opened[1][row], mirror, copies):
                 size = crop.shape[1], crop.shape[0]
                 # An object that fills the photo would otherwise be matched by any huge window, once that is clipped.
                 fills = np.prod(box[2:] - box[:2]) >= 0.7 * opened[0].shape[0] * opened[0].shape[1]
@@ -92,16 +95,38 @@ def place_on_boxes(
         yield from results
 
 
-def _crops(pixels: Bytes, box: Floats, mirror: bool) -> Iterator[tuple[Bytes, Floats]]:
-    """The box with enough around it for any window that overlaps it well, and for the parts of that window."""
+def _crops(pixels: Bytes, box: Floats, mirror: bool, copies: int) -> Iterator[tuple[Bytes, Floats]]:
+    """The box with enough around it for any window that overlaps it well, and then variations of that."""
     sides = box[2:] - box[:2]
     margin = 0.15 * sides + 0.25 * np.sqrt(sides.prod()) + 4
     left, top = np.maximum(box[:2] - margin, 0).astype(int)
     right, bottom = np.ceil(box[2:] + margin).astype(int)
     crop, box = np.ascontiguousarray(pixels[top:bottom, left:right]), box - (left, top, left, top)
     yield crop, box
-    if mirror:
-        yield (
-            np.asarray(Image.fromarray(crop).transpose(Image.Transpose.FLIP_LEFT_RIGHT)),
-            np.array([crop.shape[1] - box[2], box[1], crop.shape[1] - box[0], box[3]]),
-        )
+    rng = np.random.default_rng([left, top, right, bottom])
+    for copy in range(1, copies):
+        turn = (-1) ** ((copy - 1) // 2) * rng.uniform(0.3, 1) * MOST_TURN
+        yield _varied(crop, box, turn, np.exp(rng.uniform(-1, 1) * MOST_STRETCH), mirror and copy % 2 == 1)
+
+
+def _varied(crop: Bytes, box: Floats, turn: float, stretch: float, flip: bool) -> tuple[Bytes, Floats]:
+    """The crop turned about the box's centre, widened by `stretch` and perhaps mirrored, with the box to match."""
+    size = np.array(crop.shape[1::-1])
+    # Large objects are shrunk first, which saves time and loses nothing that the parts could see.
+    factor = max(int(np.sqrt(np.prod(box[2:] - box[:2])) / 190), 1)
+    border = int(size.max() / factor * MOST_TURN) + 2
+    source = np.pad(
+        np.asarray(Image.fromarray(crop).reduce(factor)), ((border, border), (border, border), (0, 0)), "edge"
+    )
+    new_size = np.maximum(np.rint(size * (stretch, 1) / factor), 1).astype(int)
+    corners = box.reshape(2, 2) * new_size / size
+    if flip:
+        corners[:, 0] = new_size[0] - corners[::-1, 0]
+    rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    to_source = rotation * (size / new_size / factor * (-1 if flip else 1, 1))
+    offset = (box[:2] + box[2:]) / (2 * factor) + border - to_source @ corners.mean(axis=0)
+    matrix = np.column_stack([to_source, offset]).ravel().tolist()
+    varied = Image.fromarray(source).transform(
+        new_size.tolist(), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
+    )
+    return np.asarray(varied), corners.ravel()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from levan.arrays import Ints
 from levan.datasets.precision import match_boxes
 from levan.dpm.calibration import fit_calibration
 from levan.dpm.detector import Detector
@@ -31,6 +32,7 @@ class Recipe:
     mirror: bool = True
     random_state: int = 0
     parts: int = 8
+    copies: int = 2
     cost: float = 0.003
     positive_weight: float = 1.5
     positive_overlap: float = 0.7
@@ -73,14 +75,14 @@ class Training:
             photos = seen.take(range(int(ends[done]), int(ends[done + 1])), mode="wrap")
             self._round(svm, self._objects(seen, 600 if done < recipe.part_rounds - 1 else None), photos)
 
-        placed = place_on_boxes(svm.model, self._objects(self.order, 1500), 0.5, mirror=False, n_jobs=self.n_jobs)
+        placed = place_on_boxes(svm.model, self._objects(self.order, 1500), 0.5, n_jobs=self.n_jobs)
         svm.model = fit_box_regression(svm.model, placed)
         slope, intercept = self._calibrate(svm.model, held_out)
         self._round(svm, self._objects(self.order), np.r_[held_out, seen[: recipe.photos_per_round]])
         used = [c for c, count in zip(svm.model.components, svm.positive_counts, strict=True) if count]
         return replace(svm.model, components=tuple(used), calibration=(slope, intercept), threshold=-intercept / slope)
 
-    def _objects(self, photos: Sequence[int], most: int | None = None) -> list[Objects]:
+    def _objects(self, photos: Ints, most: int | None = None) -> list[Objects]:
         """The objects in these photos, up to about `most` of them and to what half of the cache holds."""
         holders = [self.objects[index] for index in photos if len(self.objects[index].rows)]
         room = self.cache_bytes / 2 / (2 * 13_000)
@@ -106,10 +108,16 @@ class Training:
             seed=recipe.random_state,
         )
 
-    def _round(self, svm: LatentSVM, objects: Sequence[Objects], photos: Sequence[int], by_group: bool = False) -> None:
+    def _round(self, svm: LatentSVM, objects: Sequence[Objects], photos: Ints, by_group: bool = False) -> None:
         recipe = self.recipe
         placed = place_on_boxes(
-            svm.model, objects, recipe.positive_overlap, mirror=recipe.mirror, by_group=by_group, n_jobs=self.n_jobs
+            svm.model,
+            objects,
+            recipe.positive_overlap,
+            mirror=recipe.mirror,
+            copies=recipe.copies,
+            by_group=by_group,
+            n_jobs=self.n_jobs,
         )
         svm.set_positives(found for found, _, _ in placed)
         if sum(svm.positive_counts) < LEAST_BOXES // 2:
@@ -120,7 +128,7 @@ class Training:
         if not svm.negative_count:
             raise InputError("the boxes leave nothing of the photos to serve as negatives; give some background photos")
 
-    def _calibrate(self, model: Model, photos: Sequence[int]) -> tuple[float, float]:
+    def _calibrate(self, model: Model, photos: Ints) -> tuple[float, float]:
         detector = Detector([model])
 
         def judge(index: int) -> list[tuple[float, bool]]:

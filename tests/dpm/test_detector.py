@@ -46,6 +46,14 @@ def test_options(model, image):
     assert len(detector.detect(image, threshold=50)) == 0
 
 
+def test_by_default_small_windows_in_a_large_photo_need_more(model, image):
+    detector, large = levan.Detector([model]), np.tile(image, (9, 8, 1))
+    assert_same(detector.detect(image), detector.detect(image, threshold=model.threshold))
+    default, fixed = (detector.detect(large, threshold=t, overlap=None, interval=1) for t in (None, model.threshold))
+    assert 0 < len(default) < len(fixed)
+    assert_same(default[:20], fixed[:20])
+
+
 def test_sizes_select_windows(model, image):
     scanner = Scanner([replace(model, components=model.components[:2])])
     every, some = scanner.scan(image, 5), scanner.scan(image, 5, min_size=60, max_size=100)
