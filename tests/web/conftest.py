@@ -263,3 +263,11 @@ def web(serve, monkeypatch, _no_real_service):
     for name, path in paths.items():
         monkeypatch.setenv(f"LEVAN_{name}_URL", web.url + path)
     return web
+
+
+@pytest.fixture(scope="session")
+def background(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("background")
+    for number in range(120):
+        (folder / f"{number}.jpg").write_bytes(draw("clutter", number)[0])
+    return folder

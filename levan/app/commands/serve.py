@@ -1,9 +1,8 @@
 """`levan serve`."""
 
-from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,19 +20,19 @@ def command(
     """Serve a page on this machine that learns concepts and tries detectors on your photos."""
     if not (find_spec("flask") and find_spec("waitress")):
         raise LevanError("the web page is an extra; install it with: pip install 'levan[serve]'")
-    import socket
-
     import waitress
 
     from levan.app.site.runs import Runs
     from levan.app.site.server import MAX_UPLOAD_BYTES, create_app
 
+    queue = Runs(runs, learn_options or ())
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        # Waitress stores a whole request before the application sees it, so it needs a limit of its own.
+        server: Any = waitress.create_server(
+            create_app(queue), host="127.0.0.1", port=port, max_request_body_size=2 * MAX_UPLOAD_BYTES
+        )
     except OSError as error:
         raise LevanError(f"cannot listen on port {port}: {error.strerror}; choose another with --port") from error
-    with listener, closing(Runs(runs, learn_options or ())) as queue:
-        app = create_app(queue)
-        print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops; unfinished runs resume)", flush=True)
-        # Waitress stores a whole request before the application sees it, so it needs a limit of its own.
-        waitress.serve(app, sockets=[listener], max_request_body_size=2 * MAX_UPLOAD_BYTES, threads=6, _quiet=True)
+    with queue:
+        print(f"Open http://127.0.0.1:{server.effective_port}/ (Ctrl-C stops; unfinished runs resume)", flush=True)
+        server.run()

@@ -35,7 +35,7 @@ class Request:
 
 
 class Runs:
-    """The runs under `folder`. Those that an earlier server left unfinished go on. `options` are `levan learn`'s."""
+    """The runs under `folder`. Inside `with`, the unfinished ones are learned, with these options of `levan learn`."""
 
     def __init__(self, folder: Path, options: Sequence[str] = ()) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -44,7 +44,18 @@ class Runs:
         self._active: tuple[str, subprocess.Popen[bytes]] | None = None
         self._is_closed = False
         self._thread = threading.Thread(target=self._work, daemon=True)
+
+    def __enter__(self) -> "Runs":
         self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """Stops learning, to be resumed by the next server."""
+        with self._changed:
+            self._is_closed = True
+            self._interrupt(None)
+            self._changed.notify()
+        self._thread.join()
 
     def all(self) -> dict[str, Request]:
         """The runs by folder name, oldest first, with those that `levan learn` put here."""
@@ -84,14 +95,6 @@ class Runs:
             if (request := self._read(name)) and request.state in ("queued", "running"):
                 self._write(name, replace(request, state="stopped"))
                 self._interrupt(name)
-
-    def close(self) -> None:
-        """Stops learning, to be resumed by the next server."""
-        with self._changed:
-            self._is_closed = True
-            self._interrupt(None)
-            self._changed.notify()
-        self._thread.join()
 
     def _interrupt(self, name: str | None) -> None:
         if self._active and name in (None, self._active[0]) and (pipe := self._active[1].stdin):
