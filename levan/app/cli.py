@@ -22,6 +22,7 @@ COMMANDS = (
     "show",
     "benchmark",
     "learn",
+    "similar",
     "vocabulary",
     "serve",
     "check",

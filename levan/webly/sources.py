@@ -1,7 +1,12 @@
 """Where learning gets its phrases and images: a small interface, and folders behind it."""
 
-from collections.abc import Sequence
+import difflib
+import hashlib
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -17,6 +22,15 @@ class Photo:
     page: str = ""
     author: str = ""
     licence: str = ""
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the file's content, so that saved work outlives a move but not an edit. Empty if it cannot be read."""
+        try:
+            with Path(self.path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        except OSError:
+            return ""
 
 
 @dataclass(frozen=True)
@@ -56,25 +70,43 @@ class Source(Protocol):
         """About `count` full-sized images. Asked only of the phrases that survive pruning."""
 
 
-def photos_in(folder: str | Path, *, recursive: bool = True) -> list[Photo]:
+def photos_in(folder: str | os.PathLike[str]) -> list[Photo]:
     """The images of a folder, in order of name."""
-    return [Photo(path) for path in list_images(folder, recursive=recursive)]
+    return [Photo(path) for path in list_images(folder)]
+
+
+def find_phrase(typed: str, phrases: Iterable[str]) -> list[str]:
+    """The phrases that a user means, whatever the letter case and with underscores for spaces."""
+
+    def plain(text: str) -> str:
+        return " ".join(unicodedata.normalize("NFC", text).casefold().replace("_", " ").split())
+
+    known = {phrase: plain(phrase) for phrase in phrases}
+    if matches := [phrase for phrase, words in known.items() if words == plain(typed)]:
+        return matches
+    close = difflib.get_close_matches(plain(typed), known.values(), 1)
+    raise InputError(f"there is no phrase {typed!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
 
 
 class FolderSource:
-    """A folder with one subfolder a phrase. Images that lie in the folder itself belong to the concept's own name."""
+    """A folder with one subfolder a phrase. Images that lie in the folder itself belong to the concept's own name.
 
-    def __init__(self, folder: str | Path, concept: str) -> None:
-        self._photos = {concept: photos_in(folder, recursive=False)}
+    `skip` is a run folder, whose files are not images even if it lies among them.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], concept: str, skip: Path | None = None) -> None:
+        self._photos: dict[str, list[Photo]] = {}
+        own = [os.path.relpath(skip / name, folder) for name in ("stages", "report.html") if skip]
         for photo in photos_in(folder):
-            first, *rest = photo.path.relative_to(folder).parts
-            if rest:
-                self._photos.setdefault(" ".join(first.replace("_", " ").split()) or first, []).append(photo)
+            path = photo.path.relative_to(folder)
+            if not any(map(path.is_relative_to, own)):
+                phrase = " ".join(path.parts[0].replace("_", " ").split()) if len(path.parts) > 1 else ""
+                self._photos.setdefault(phrase or concept, []).append(photo)
         if not self.phrases():
             raise InputError(f"{folder} holds no images")
 
     def phrases(self) -> list[str]:
-        return [phrase for phrase, photos in self._photos.items() if photos]
+        return list(self._photos)
 
     def thumbnails(self, phrase: str, count: int) -> Gathered:
         return Gathered(self._photos[phrase][:count])

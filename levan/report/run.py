@@ -1,0 +1,144 @@
+"""The report of a learning run: one HTML page that needs no other file."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+from PIL import Image
+
+from levan.errors import InputError
+from levan.images.drawing import draw_boxes
+from levan.images.loading import load_image
+from levan.report.templates import filter_picture
+from levan.runs.files import atomic_write
+
+if TYPE_CHECKING:
+    from levan.dpm.model import Component
+
+_SIDE = 200  # pixels, of a picture
+
+
+@dataclass
+class Query:
+    """What became of the results of one query. `dropped` counts them by reason."""
+
+    found: int
+    dropped: Mapping[str, int]
+
+    @property
+    def kept(self) -> int:
+        return self.found - sum(self.dropped.values())
+
+
+@dataclass
+class PhraseRow:
+    """A phrase. `fate` is "learned" or a few words for why not, and `detail` says more."""
+
+    name: str
+    fate: str = "learned"
+    detail: str = ""
+    precision: float | None = None
+    thumbnails: Query | None = None
+    images: Query | None = None
+    similar: Sequence[tuple[str, float]] = ()
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # file names, each with a reason
+
+
+@dataclass
+class CandidateRow:
+    """A root of a superngram's mixture. `fate` is "kept" or a few words for why not."""
+
+    precision: float
+    n_training: int
+    n_validation: int
+    fate: str
+    detail: str = ""
+
+
+@dataclass
+class SuperngramRow:
+    phrases: Sequence[str]
+    n_training: int = 0
+    n_validation: int = 0
+    candidates: Sequence[CandidateRow] = ()
+
+
+@dataclass
+class Instance:
+    """A training image, the box found in it as fractions of its size, and its credit."""
+
+    path: Path
+    box: Sequence[float]
+    score: float
+    phrase: str
+    page: str = ""
+    author: str = ""
+    licence: str = ""
+
+
+@dataclass
+class ComponentCard:
+    """A component, its place in the detector, how many instances each phrase gave it, and the best of them."""
+
+    component: "Component"
+    index: int
+    sources: Mapping[str, int]
+    instances: Sequence[Instance]
+
+
+def write_report(
+    path: Path,
+    concept: str,
+    phrases: Sequence[PhraseRow],
+    superngrams: Sequence[SuperngramRow],
+    cards: Sequence[ComponentCard],
+    notice: str = "",
+) -> None:
+    """Writes the page: the funnel, the components beside their best instances, the superngrams and every phrase."""
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"template": _template, "picture": _picture, "percent": "{:.0%}".format}
+    template = environment.from_string(files("levan.report").joinpath("run.html").read_text("utf-8"))
+    candidates = [candidate for superngram in superngrams for candidate in superngram.candidates]
+    funnel = {
+        "Phrases": _tally([Query(1, {} if row.fate == "learned" else {row.fate: 1}) for row in phrases]),
+        "Thumbnails": _tally([row.thumbnails for row in phrases if row.thumbnails]),
+        "Full images": _tally([row.images for row in phrases if row.images]),
+        "Roots": _tally([Query(1, {} if row.fate == "kept" else {row.fate: 1}) for row in candidates]),
+    }
+    page = template.render(
+        concept=concept, funnel=funnel, phrases=phrases, superngrams=superngrams, cards=cards, notice=notice
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _tally(queries: Sequence[Query]) -> Query:
+    reasons = dict.fromkeys(reason for query in queries for reason, count in query.dropped.items() if count)
+    dropped = {reason: sum(query.dropped.get(reason, 0) for query in queries) for reason in reasons}
+    return Query(sum(query.found for query in queries), dropped)
+
+
+def _template(component: "Component") -> str:
+    return _address(filter_picture(component.root, max(7, _SIDE // max(component.root.shape[:2]))))
+
+
+def _picture(instance: Instance) -> str:
+    try:
+        pixels = load_image(instance.path, _SIDE)
+    except InputError:  # the file went away during the run
+        return _address(Image.new("L", (_SIDE, _SIDE), "grey"))
+    size = pixels.shape[1::-1] * 2
+    return _address(draw_boxes(pixels, [edge * side for edge, side in zip(instance.box, size, strict=True)], [""]))
+
+
+def _address(picture: Image.Image) -> str:
+    encoded = io.BytesIO()
+    picture.save(encoded, "JPEG", quality=65, optimize=True)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

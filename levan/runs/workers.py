@@ -1,0 +1,90 @@
+"""Independent tasks side by side through joblib, where one that fails does not stop the others."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from multiprocessing import resource_tracker
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
+from threadpoolctl import ThreadpoolController
+
+from levan.errors import LevanError
+from levan.jobs import thread_count
+from levan.runs.store import StoreError
+
+Result = TypeVar("Result")
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a task gave no result."""
+
+    reason: str
+
+
+def run_tasks(
+    function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None
+) -> Iterator[Result | Failure]:
+    """`function(*task)` for each task, lazily and in order. A full disk or a lack of memory stops them all."""
+    workers = thread_count(n_jobs)
+    parallel = Parallel(
+        workers, return_as="generator", max_nbytes=None, initializer=_depend_on, initargs=(os.getpid(),)
+    )
+    with _ctrl_c_held() if workers > 1 else nullcontext():
+        results = parallel(delayed(_attempt)(function, task) for task in tasks)
+    yield from results
+
+
+def _attempt(function: Callable[..., Result], task: tuple[Any, ...]) -> Result | Failure:
+    try:
+        # BLAS sums in an order that depends on its thread count.
+        with _thread_pools(len(sys.modules)).limit(limits=1):
+            return function(*task)
+    except (StoreError, MemoryError):
+        raise
+    except Exception as error:
+        logger.debug("A task failed", exc_info=True)
+        return Failure(str(error) if isinstance(error, LevanError) else f"{type(error).__name__}: {error}")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> Any:
+    """Finding the libraries is slow, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Workers started meanwhile never see Ctrl-C. It goes to their parent, which ends them without a traceback."""
+    if sys.platform == "win32":
+        yield
+        return
+    # Starting either of these helpers unblocks the signal.
+    resource_tracker.ensure_running()
+    loky_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _depend_on(parent: int) -> None:
+    """Ends this worker if its parent is killed outright."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,35 @@
+"""Stage 3: the full images of a superngram, screened and split (section 4 of the paper)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from levan.arrays import Bools, Bytes
+from levan.images.loading import load_image
+from levan.runs.store import storable
+from levan.webly.alignment import SIDE
+from levan.webly.screening import Screening, screen
+from levan.webly.sources import Photo
+
+VALIDATION_EVERY = 4
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """Which photos are used, and for each of those whether it is held out for validation."""
+
+    screening: Screening
+    held_out: Bools
+
+
+def collect(photos: Sequence[Photo], seed: int = 0) -> Collection:
+    """Drops what is unfit, and holds out a random quarter of the rest."""
+    screening, kept = screen(photos, lambda pixels: None, SIDE)
+    return Collection(screening, np.random.default_rng(seed).permutation(len(kept)) % VALIDATION_EVERY == 0)
+
+
+def open_photos(photos: Sequence[Photo]) -> list[Bytes]:
+    """The pixels of screened photos, at the size that learning uses."""
+    return [load_image(photo.path, SIDE) for photo in photos]

@@ -1,0 +1,82 @@
+"""Stage 4: a mixture of roots for one superngram, and which of them are noise (section 4 of the paper)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from levan.arrays import Bools, Bytes
+from levan.dpm.model import Component
+from levan.dpm.scanning import Scanner
+from levan.errors import InputError
+from levan.runs.store import storable
+from levan.webly.alignment import MIN_INSTANCES, Instances, cluster, fit_roots, paired, place, relocalise
+from levan.webly.extent import tighten
+from levan.webly.ranking import standardise, steady_precision
+from levan.webly.recipe import Discovery
+
+MIN_IMAGES = 12
+IMAGES_A_ROOT = 25
+storable(Component)
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A root, how many images it claims, and its average precision on the held-out ones among them."""
+
+    root: Component
+    n_training: int
+    n_validation: int
+    precision: float
+    fault: str  # why it is noise; empty if it is not
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The roots of a superngram, and the instance that they find in each of its images."""
+
+    candidates: list[Candidate]
+    instances: Instances
+
+
+def learn_mixture(
+    images: Sequence[Bytes], held_out: Bools, background: Sequence[Bytes], settings: Discovery, seed: int = 0
+) -> Mixture:
+    """Clusters the inset boxes, lines the clusters up, and judges each root by classifying the held-out images."""
+    if len(images) < MIN_IMAGES:
+        raise InputError(f"only {len(images)} usable images, where {MIN_IMAGES} are needed")
+    rng = np.random.default_rng(seed)
+    training = [images[row] for row in np.flatnonzero(~held_out).tolist()]
+    found = cluster(training, int(np.clip(len(training) // IMAGES_A_ROOT, 1, settings.roots)), rng)
+    found = align(training, found, settings.rounds, settings.tighten, rng)
+    roots = fit_roots(training, found)
+    if not roots:
+        raise InputError("the images are too small or too narrow to hold a root")
+
+    scanner = Scanner([paired(roots)])
+    instances = Instances.joined([place(scanner, pixels) for pixels in images])
+    clutter = Instances.joined([place(scanner, pixels) for pixels in background]).scores
+    # A handful of images in all cannot spare five for each root.
+    least = min(MIN_INSTANCES, held_out.sum() // 2)
+    candidates = []
+    for owner, root in enumerate(roots):
+        own = instances.owners == owner
+        precision = steady_precision(standardise(instances.scores[own & held_out], clutter), len(clutter))
+        counts = int((own & ~held_out).sum()), int((own & held_out).sum())
+        is_rare = counts[0] < MIN_INSTANCES or counts[1] < least
+        fault = "too few images" if is_rare else "noisy" if precision < settings.min_precision else ""
+        candidates.append(Candidate(root, *counts, precision, fault))
+    return Mixture(candidates, instances)
+
+
+def align(
+    images: Sequence[Bytes], found: Instances, rounds: int, tightens: bool, rng: np.random.Generator
+) -> Instances:
+    """Rounds of relocalising. Boxes are fitted to their objects before the last round and before the third last."""
+    for left in range(rounds, 0, -1):
+        if tightens and left in (1, 3) and left < rounds:
+            found = tighten(images, found)
+        found = relocalise(images, found, rng)
+    return found

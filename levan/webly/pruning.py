@@ -1,0 +1,118 @@
+"""Stage 1: keep the phrases whose thumbnails a simple classifier can recognise (section 3.1 of the paper)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from levan.arrays import Bytes, Floats, Ints
+from levan.dpm.blocks import hog
+from levan.dpm.model import mirror_features
+from levan.errors import InputError
+from levan.runs.store import storable
+from levan.svm.solver import Block, solve
+from levan.webly.ranking import standardise, steady_precision
+from levan.webly.screening import Screening, screen
+from levan.webly.sources import Photo
+
+THUMBNAILS = 64  # to a phrase
+SIDE = 64  # pixels
+MIN_THUMBNAILS = 10
+MIN_PRECISION = 0.16
+BACKGROUND_THUMBNAILS = 1000
+COST = 0.088
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Backdrop:
+    """The HOG of background thumbnails, and which photo each was cut from."""
+
+    features: Bytes
+    photos: Ints
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """What the thumbnails of one phrase show.
+
+    Attributes
+    ----------
+    precision : float
+        Average precision on held-out thumbnails, where chance is 5%.
+    features : (n, d) uint8
+        The thumbnails kept. The even rows are one half and the odd rows the other.
+    classifiers : (2, d + 1)
+        Row h never saw half h. It gives standard scores: `features @ row[:-1] + row[-1]`.
+    """
+
+    screening: Screening
+    precision: float
+    features: Bytes
+    classifiers: Floats
+
+    @property
+    def fault(self) -> str:
+        """Why the phrase is to be pruned; empty if it is not."""
+        if len(self.features) < MIN_THUMBNAILS:
+            return f"only {len(self.features)} usable thumbnails, where {MIN_THUMBNAILS} are needed"
+        if self.precision < MIN_PRECISION:
+            return f"no common look: AP {self.precision:.0%} is under {MIN_PRECISION:.0%}"
+        return ""
+
+
+def make_backdrop(background: Sequence[Photo], seed: int = 0) -> Backdrop:
+    """Thumbnails of the photos and of random crops of them: about as many for a small pool as for a large one."""
+    random = np.random.default_rng(seed)
+    chosen = [background[index] for index in random.permutation(len(background))[:BACKGROUND_THUMBNAILS]]
+
+    def views(pixels: Bytes) -> list[Bytes]:
+        height, width, _ = pixels.shape
+        margins = random.uniform(0, 0.25, (BACKGROUND_THUMBNAILS // len(chosen) - 1, 4)) * np.repeat([height, width], 2)
+        crops = [
+            pixels[top : height - bottom, left : width - right] for top, bottom, left, right in margins.astype(int)
+        ]
+        return [describe(view[:, :: (-1) ** index]) for index, view in enumerate([pixels, *crops])]
+
+    _, features = screen(chosen, views, 4 * SIDE)
+    if len(features) < MIN_THUMBNAILS:
+        raise InputError(f"the background has {len(features)} usable images, and needs at least {MIN_THUMBNAILS}")
+    return Backdrop(np.concatenate(features), np.repeat(np.arange(len(features)), len(features[0])))
+
+
+def judge_phrase(thumbnails: Sequence[Photo], backdrop: Backdrop, seed: int = 0) -> Judgement:
+    """Trains on each half of the thumbnails, with their mirror images, and measures on the other half."""
+    screening, kept = screen(thumbnails, describe, 2 * SIDE)
+    size = backdrop.features[0].size
+    if len(kept) < MIN_THUMBNAILS:
+        return Judgement(screening, 0.0, np.zeros((len(kept), size), np.uint8), np.zeros((2, size + 1), np.float32))
+    features = np.random.default_rng(seed).permutation(np.array(kept))
+    rows = features.reshape(-1, size)
+    classifiers, scores = [], []
+    for half in range(2):
+        is_held_out = backdrop.photos % 2 == half
+        weights = _fit(features[1 - half :: 2], backdrop.features[~is_held_out])
+        background = backdrop.features[is_held_out].reshape(-1, size) @ weights
+        offset, unit = standardise(np.array([0.0, 1.0]), background)
+        classifiers.append(np.r_[weights * (unit - offset), offset])
+        scores.append(standardise(rows[half::2] @ weights, background))
+    precision = steady_precision(np.concatenate(scores), int(backdrop.photos[-1] + 1) // 2)
+    return Judgement(screening, precision, rows, np.array(classifiers, np.float32))
+
+
+def describe(pixels: Bytes) -> Bytes:
+    """255 times the HOG of an image squeezed to a square thumbnail."""
+    thumbnail = Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    return (hog(np.asarray(thumbnail)) * 255 + 0.5).astype(np.uint8)
+
+
+def _fit(positives: Bytes, negatives: Bytes) -> Floats:
+    """The weights of a linear SVM in which the two classes count equally."""
+    examples = np.concatenate([positives, mirror_features(positives), negatives])
+    is_positive = np.arange(len(examples)) < 2 * len(positives)
+    codes = np.ascontiguousarray(examples.reshape(len(examples), -1))
+    block = Block(codes, np.ones((len(codes), 1), np.float32), np.array([-np.inf]))
+    costs = COST * np.where(is_positive, len(negatives) / is_positive.sum(), 1)
+    return solve([block], np.where(is_positive, 1, -1), costs=costs, tolerance=0.05).weights[0][:-1]

@@ -1,0 +1,46 @@
+"""The graph that a run keeps, for asking which phrases look like one another."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from levan.errors import InputError
+from levan.runs.files import atomic_write
+from levan.webly.sources import find_phrase
+
+if TYPE_CHECKING:
+    from levan.report.run import PhraseRow
+
+FILE_NAME = "graph.json"
+VERSION = 1
+
+
+def write_graph(run: Path, rows: Iterable["PhraseRow"]) -> None:
+    phrases = {
+        row.name: {"fate": row.fate, "similar": [(name, round(likeness, 3)) for name, likeness in row.similar]}
+        for row in rows
+    }
+    with atomic_write(run / FILE_NAME) as file:
+        file.write(json.dumps({"version": VERSION, "phrases": phrases}).encode())
+
+
+def similar_phrases(run: str | os.PathLike[str], phrase: str) -> list[tuple[str, float]]:
+    """Up to 20 phrases of a run that look most like `phrase`, best first, each with a similarity from 0 to 1."""
+    path = Path(run, FILE_NAME)
+    try:
+        graph = json.loads(path.read_bytes())
+        if graph["version"] > VERSION:
+            raise InputError(f"{path} has format version {graph['version']}, which needs a newer levan")
+        name = find_phrase(phrase, graph["phrases"])[0]
+        entry = graph["phrases"][name]
+        if not entry["similar"] and entry["fate"] != "learned":
+            raise InputError(f"{name!r} is not in the graph; its outcome was: {entry['fate']}")
+        return [(other, likeness) for other, likeness in entry["similar"]]
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{run} is not the folder of a run: cannot read {FILE_NAME}: {error.strerror}") from error
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged; repeat the run's command to write it again") from error

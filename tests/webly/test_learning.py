@@ -1,0 +1,192 @@
+import errno
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import levan
+from levan.app.cli import main
+from levan.images.boxes import iou
+from levan.runs import store
+from levan.webly import tasks
+from levan.webly.similar import similar_phrases
+from levan.webly.sources import FolderSource, Gathered
+
+
+def saved(run):
+    return {path.relative_to(run / "stages").as_posix() for path in run.glob("stages/*/*.safetensors")}
+
+
+def stages_redone(run, before):
+    return sorted(name.split("/")[0] for name in saved(run) - saved(before))
+
+
+def fates(run):
+    return {name: entry["fate"] for name, entry in json.loads((run / "graph.json").read_text())["phrases"].items()}
+
+
+def same_model(run, other):
+    return (run / "cart.levan").read_bytes() == (other / "cart.levan").read_bytes()
+
+
+def test_it_finds_new_objects_and_names_their_phrase(finished, draw):
+    detector, rng = levan.load(finished / "cart.levan"), np.random.default_rng(1)
+    for kind in ["cart", "kite"] * 4:
+        picture, box = draw(rng, kind, (320, 256), (0.3, 0.45))
+        found = detector.detect(picture)
+        assert 1 <= len(found) <= 2
+        assert iou(found.boxes, box)[0, 0] > 0.6
+        assert found.phrases[0].endswith(kind)
+        assert found.labels[0] == "cart"
+        assert found.confidences[0] > 0.5
+    assert not any(len(detector.detect(draw(rng, None, (320, 256))[0])) for _ in range(4))
+    assert all(len(component.parts) for component in detector.components)
+
+
+def test_clutter_is_pruned_and_a_split_phrase_merged(finished):
+    assert fates(finished) == {"kite": "learned", "last cart": "pruned", "red cart": "learned", "toy cart": "learned"}
+    assert len(list(finished.glob("stages/roots/*"))) == 2
+    (first, likeness), (second, unlikeness) = similar_phrases(finished, "Red_Cart")
+    assert (first, second) == ("toy cart", "kite")
+    assert likeness > 0.8 > 0.3 > unlikeness
+
+
+def test_the_exported_boxes_lie_on_the_objects(finished, world):
+    coco = json.loads((finished / "boxes.json").read_text())
+    paths = {image["id"]: (finished / image["file_name"]).resolve() for image in coco["images"]}
+    overlaps = []
+    for annotation in coco["annotations"]:
+        path, (x, y, width, height) = paths[annotation["image_id"]], annotation["bbox"]
+        assert annotation["phrase"] == path.parent.name.replace("_", " ")
+        overlaps.append(iou([x, y, x + width, y + height], world.boxes[path])[0, 0])
+    assert len(overlaps) > 50
+    assert np.mean(overlaps) > 0.7
+
+
+def test_excluding_a_phrase_relearns_nothing_else(world, finished, run_copy):
+    detector = world.learn(run_copy, exclude=["KITE"])
+    assert stages_redone(run_copy, finished) == ["graph"]
+    assert fates(run_copy)["kite"] == "excluded"
+    carts = [each for each in levan.load(finished / "cart.levan").components if each.phrase != "kite"]
+    assert all(np.array_equal(a.root, b.root) for a, b in zip(detector.components, carts, strict=True))
+    assert "kite" not in (run_copy / "boxes.json").read_text()
+
+
+def test_changes_redo_only_what_depends_on_them(world, finished, run_copy, tmp_path):
+    images = shutil.copytree(world.root / "images", tmp_path / "moved")
+    world.learn(run_copy, images=images)
+    assert stages_redone(run_copy, finished) == []
+    assert same_model(run_copy, finished)
+
+    shutil.copy(images / "kite/01.jpg", images / "kite/02.jpg")
+    detector = world.learn(run_copy, images=images, parts=False)
+    assert stages_redone(run_copy, finished) == ["graph", "images", "parts", "parts", "phrases", "pools", "roots"]
+    assert not any(len(component.parts) for component in detector.components)
+
+
+def test_an_interrupted_and_a_killed_run_resume_to_the_same_model(world, finished, tmp_path):
+    folders = "--images", world.root / "images", "--background", world.root / "background", "--out", tmp_path
+    for stage, how, status in ("phrases", signal.SIGINT, 130), ("roots", signal.SIGKILL, -9):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "levan", "learn", "cart", *folders, "--jobs", "2"], stderr=subprocess.PIPE
+        )
+        while process.poll() is None and not any(tmp_path.glob(f"stages/{stage}/*.safetensors")):
+            time.sleep(0.005)
+        process.send_signal(how)
+        errors = process.communicate(timeout=60)[1]  # which also waits for the workers, who hold the pipe
+        assert process.returncode == status
+        assert how == signal.SIGKILL or b"Traceback" not in errors
+    assert not (tmp_path / "cart.levan").exists()
+    world.learn(tmp_path, n_jobs=2)
+    assert same_model(tmp_path, finished)
+
+
+def test_a_full_disk_stops_the_run_and_a_damaged_stage_is_redone(world, finished, run_copy, monkeypatch):
+    def full(path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    victim = min(run_copy.glob("stages/roots/*"))
+    victim.write_bytes(victim.read_bytes()[:100])
+    with monkeypatch.context() as patch, pytest.raises(levan.LevanError, match="No space left.*resume"):
+        patch.setattr(store, "atomic_write", full)
+        world.learn(run_copy)
+    world.learn(run_copy)
+    assert same_model(run_copy, finished)
+
+
+def test_a_failed_phrase_is_reported_and_the_others_go_on(world, run_copy, monkeypatch, caplog):
+    discover = tasks.discover
+    monkeypatch.setattr(tasks, "discover", lambda *work: 1 / 0 if "kite" in str(work[1]) else discover(*work))
+    assert all(each.phrase.endswith("cart") for each in world.learn(run_copy).components)
+    assert "kite failed: ZeroDivisionError" in caplog.text
+    assert fates(run_copy)["kite"] == "failed"
+
+
+@pytest.mark.parametrize("query", ["thumbnails", "images"])
+def test_a_refusal_is_not_a_verdict(world, finished, run_copy, query):
+    source = FolderSource(world.root / "images", "cart")
+    answer = getattr(source, query)
+    setattr(source, query, lambda name, count: Gathered(refusal="HTTP 429") if name == "kite" else answer(name, count))
+    world.learn(run_copy, images=source)
+    assert fates(run_copy)["kite"] == "refused"
+    world.learn(run_copy)
+    assert same_model(run_copy, finished)
+
+
+def test_the_budget_limits_superngrams(world, run_copy):
+    world.learn(run_copy, max_phrases=1)
+    assert fates(run_copy)["kite"] == "over the budget"
+
+
+def test_a_flat_folder_is_one_phrase_even_with_the_run_inside(world, tmp_path):
+    images = shutil.copytree(world.root / "images/red_cart", tmp_path / "flat")
+    for _ in range(2):
+        detector = world.learn(images / "run", images=images, parts=False)
+        assert fates(images / "run") == {"cart": "learned"}
+    assert {each.phrase for each in detector.components} == {"cart"}
+
+
+def test_clutter_alone_gives_an_error_and_a_report(world, tmp_path):
+    with pytest.raises(levan.LevanError, match="nothing was learned.*roots are noise"):
+        world.learn(tmp_path, images=world.root / "images/last_cart")
+    assert "No detector was learned" in (tmp_path / "report.html").read_text()
+    assert not (tmp_path / "cart.levan").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"images": "no such folder"}, "cannot list the folder"),
+        ({"images": ["a.jpg"]}, "folder or a Source"),
+        ({"background": []}, "0 usable images"),
+        ({"background": [np.zeros((9, 9))]}, "list of image files"),
+        ({"exclude": "kyte"}, "did you mean 'kite'"),
+        ({"max_phrases": 0}, "max_phrases"),
+        ({"random_state": -1}, "random_state"),
+        ({"out": Path(__file__)}, "not a folder"),
+    ],
+)
+def test_bad_input_is_named(world, options, cause):
+    with pytest.raises(levan.InputError, match=cause):
+        world.learn(**{"out": None} | options)
+
+
+@pytest.mark.parametrize(
+    ("folder", "phrase", "status", "text"),
+    [
+        ("", "toy cart", 0, "\tred cart\n"),
+        ("", "last cart", 1, "pruned"),
+        ("stages", "kite", 1, "not the folder of a run"),
+    ],
+)
+def test_the_similar_command(finished, capsys, folder, phrase, status, text):
+    with pytest.raises(SystemExit) as stop:
+        main(["similar", str(finished / folder), phrase])
+    assert stop.value.code == status
+    assert text in capsys.readouterr()[status]
