@@ -59,7 +59,7 @@ class Handler(BaseHTTPRequestHandler):
             time.sleep(pause)
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(OSError):
             super().handle()
 
     def log_message(self, *arguments):
@@ -75,11 +75,13 @@ class Seen:
 class Server(ThreadingHTTPServer):
     """`routes` maps the start of a path to a body, (body, status, headers), a function that gives one, or a list."""
 
-    def __init__(self):
+    def __init__(self, tls):
         super().__init__(("127.0.0.1", 0), Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.routes, self.seen = {}, []
         self.host = f"127.0.0.1:{self.server_port}"
-        self.url = f"http://{self.host}"
+        self.url = f"{'https' if tls else 'http'}://{self.host}"
 
     def asked(self, prefix):
         return [request for request in self.seen if request.route.startswith(prefix)]
@@ -89,8 +91,8 @@ class Server(ThreadingHTTPServer):
 def serve():
     servers = []
 
-    def start():
-        servers.append(Server())
+    def start(tls=None):
+        servers.append(Server(tls))
         threading.Thread(target=servers[-1].serve_forever, args=[0.005], daemon=True).start()
         return servers[-1]
 

@@ -1,5 +1,6 @@
 import gzip
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ from email.utils import formatdate
 from itertools import pairwise
 
 import pytest
+import trustme
 
 from levan import InputError
 from levan.web import client as http
@@ -151,6 +153,27 @@ def test_the_deadline_ends_a_dripping_body_or_header(client, server, monkeypatch
     server.routes["/"] = lambda request: request.forever(start, b"x", 0.02)
     with pytest.raises(Refused, match="took more than"):
         client.download(server.url)
+
+
+def test_https_is_verified_guarded_and_timed(serve, tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    server, client = serve(context), http.Client()
+    server.routes |= {"/": b"photo", "/slow": lambda request: request.forever(chunk=b"x", pause=0.02)}
+    look_up = socket.getaddrinfo  # the name must lead to this server alone, and not to ::1 first
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **options: look_up("127.0.0.1", *rest, **options))
+    url = f"https://localhost:{server.server_port}"
+    with pytest.raises(Forbidden):
+        client.download(url)
+    client.trust(url)
+    with pytest.raises(Unreachable, match="secure connection"):
+        client.download(url)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "authority.pem"))
+    assert client.download(url) == b"photo"
+    monkeypatch.setattr(http, "DEADLINE_SECONDS", 0.3)
+    with pytest.raises(Refused, match="took more than"):
+        client.download(f"{url}/slow")
 
 
 def test_redirects_are_bounded_and_their_bodies_unread(client, server):

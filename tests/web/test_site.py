@@ -100,6 +100,11 @@ def test_runs_take_turns_and_can_be_stopped(runs):
     assert runs.all()[slow].state == "stopped" and "'--pos', 'verb'" in runs.log(quick)[0]
 
 
+def test_a_port_in_use_is_named(run, serve, tmp_path):
+    status, _, log = run("serve", "--runs", tmp_path, "--port", serve().server_port)
+    assert status == 1 and "choose another with --port" in log
+
+
 @pytest.fixture
 def page():
     chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)

@@ -30,11 +30,13 @@ def command(
         list[str] | None, typer.Option(metavar="PHRASE", help="Drop a phrase of the wrong sense. Repeatable.")
     ] = None,
     max_phrases: Annotated[
-        int | None, typer.Option(min=1, help="The most superngrams (groups of like phrases) to learn.")
+        int | None, typer.Option(min=1, metavar="N", help="The most superngrams (groups of like phrases) to learn.")
     ] = None,
-    images_per_phrase: Annotated[int | None, typer.Option(min=1, help="The most full images a phrase.")] = None,
+    images_per_phrase: Annotated[
+        int | None, typer.Option(min=12, metavar="N", help="The most full images a phrase.")
+    ] = None,
     parts: Annotated[bool, typer.Option(help="Learn parts as well as roots.")] = True,
-    seed: Annotated[int, typer.Option(min=0, help="Fixes every random choice.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes every random choice.")] = 0,
     jobs: Annotated[int | None, typer.Option(help="Cores to use. The default is all.")] = None,
     pos: Pos = None,
     corpus: Corpora = None,
@@ -46,7 +48,9 @@ def command(
     scale: Annotated[
         str | None, _search_option(help="default (about half an hour) or paper (5,000 phrases, a day or so).")
     ] = None,
-    max_queries: Annotated[int | None, _search_option(min=1, help="The most phrases to try with thumbnails.")] = None,
+    max_queries: Annotated[
+        int | None, _search_option(min=1, metavar="N", help="The most phrases to try with thumbnails.")
+    ] = None,
 ) -> None:
     """Learn a detector with no boxes, from a word alone or from your own photos."""
     from levan.runs.files import safe_name

@@ -20,7 +20,7 @@ def command(
     """Serve a page on this machine that learns concepts and tries detectors on your photos."""
     if not (find_spec("flask") and find_spec("waitress")):
         raise LevanError("the web page is an extra; install it with: pip install 'levan[serve]'")
-    import waitress
+    from waitress.server import create_server
 
     from levan.app.site.runs import Runs
     from levan.app.site.server import MAX_UPLOAD_BYTES, create_app
@@ -28,7 +28,7 @@ def command(
     queue = Runs(runs, learn_options or ())
     try:
         # Waitress stores a whole request before the application sees it, so it needs a limit of its own.
-        server: Any = waitress.create_server(
+        server: Any = create_server(
             create_app(queue), host="127.0.0.1", port=port, max_request_body_size=2 * MAX_UPLOAD_BYTES
         )
     except OSError as error:

@@ -72,7 +72,7 @@ function drawRun(run, details) {
   Object.assign($("model"), { hidden: !details.model, href: `${pathOf(run)}/model` });
   const status = { queued: "Waiting for its turn.", running: lastLine || "Starting.", failed: lastLine }[run.state];
   Object.assign($("status"), { textContent: status ?? "", className: run.state });
-  const [, done, total] = lastLine.match(/: (\d+) of (\d+)$/) ?? [];
+  const [, done, total] = details.log.slice(-5).map((line) => line.match(/: (\d+) of (\d+)$/)).findLast(Boolean) ?? [];
   $("progress").hidden = run.state !== "running";
   if (total) $("progress").value = done / total;
   else $("progress").removeAttribute("value");
