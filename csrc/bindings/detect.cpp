@@ -1,6 +1,7 @@
 #include "bindings/arrays.hpp"
 #include "detect/blocks.hpp"
 #include "detect/scanner.hpp"
+#include "detect/suppression.hpp"
 
 namespace levan {
 namespace {
@@ -34,9 +35,14 @@ std::unique_ptr<Scanner> make_scanner(const std::vector<MixtureArrays>& arrays, 
   return std::make_unique<Scanner>(mixtures, cell_size);
 }
 
-const Box* as_boxes(const Array<double>& boxes) {
-  require_shape(boxes, "boxes", {-1, 4});
-  return reinterpret_cast<const Box*>(boxes.data());
+std::vector<Box> as_boxes(const Array<double>& array) {
+  require_shape(array, "boxes", {-1, 4});
+  const double* at = array.data();
+  require(std::all_of(at, at + array.size(), [](double value) { return std::isfinite(value); }),
+          "boxes must be finite");
+  std::vector<Box> boxes(array.shape(0));
+  for (Box& box : boxes) box = {at[0], at[1], at[2], at[3]}, at += 4;
+  return boxes;
 }
 
 // An array of the given trailing shape per placement; fill(placement, row) writes each.
@@ -55,12 +61,8 @@ py::tuple scan(const Scanner& scanner, const py::array& image, int interval, flo
                std::array<double, 4> frame, bool with_features, int threads) {
   const Pixels pixels(image);
   require(interval >= 1, "interval must be positive");
-  const Box* first = as_boxes(boxes);
-  const Query query{threshold,    min_size,
-                    max_size,     limit,
-                    latent,       {first, first + boxes.shape(0)},
-                    overlap,      {frame[0], frame[1], frame[2], frame[3]},
-                    with_features};
+  const Box cut{frame[0], frame[1], frame[2], frame[3]};
+  const Query query{threshold, min_size, max_size, limit, latent, as_boxes(boxes), overlap, cut, with_features};
   std::vector<Placement> found;
   {
     py::gil_scoped_release unlocked;
@@ -86,15 +88,27 @@ py::tuple scan(const Scanner& scanner, const py::array& image, int interval, flo
       }));
 }
 
-Array<int> suppress_boxes(const Array<double>& boxes, double overlap) {
-  const Box* first = as_boxes(boxes);
-  const std::size_t count = boxes.shape(0);
+Array<int> suppress_boxes(const Array<double>& array, double overlap, double mutual) {
+  const std::vector<Box> boxes = as_boxes(array);
   std::vector<int> kept;
   {
     py::gil_scoped_release unlocked;
-    kept = suppress(first, count, overlap);
+    kept = suppress(boxes, overlap, mutual);
   }
   return Array<int>(kept.size(), kept.data());
+}
+
+// Rows of the total weight, then the weighted sum of the boxes.
+Array<double> tally_arrays(const Array<double>& array, const Array<float>& scores, const std::vector<int>& kept,
+                           double overlap, double temperature) {
+  const std::vector<Box> boxes = as_boxes(array);
+  require_shape(scores, "scores", {array.shape(0)});
+  std::vector<Tally> tallies;
+  {
+    py::gil_scoped_release unlocked;
+    tallies = tally_votes(boxes, scores.data(), kept, overlap, temperature);
+  }
+  return Array<double>({py::ssize_t(tallies.size()), py::ssize_t(5)}, reinterpret_cast<const double*>(tallies.data()));
 }
 
 Array<float> correlate_arrays(const Array<float>& features, const Array<float>& filters) {
@@ -131,6 +145,7 @@ py::tuple transform_array(const Array<float>& scores, std::array<float, 4> cost)
 void bind_detect(py::module_& module) {
   py::class_<Scanner>(module, "Scanner").def(py::init(&make_scanner)).def("scan", scan);
   module.def("suppress", suppress_boxes);
+  module.def("tally_votes", tally_arrays);
   module.def("correlate", correlate_arrays);
   module.def("distance_transform", transform_array);
 }

@@ -16,7 +16,7 @@ from levan.arrays import Bytes
 from levan.dpm.blocks import whole_number
 from levan.dpm.detections import Detections
 from levan.dpm.files import read_models, write_models
-from levan.dpm.finishing import default_thresholds, finish, suppress_by_label
+from levan.dpm.finishing import VOTER_SCORE, default_thresholds, finish, part_boxes, suppress_by_label
 from levan.dpm.model import MAX_COMPONENTS, MAX_INTERVAL, Component, Model
 from levan.dpm.scanning import Scanner
 from levan.errors import InputError
@@ -49,6 +49,11 @@ class _Options:
             whole_number("max_detections", self.max_detections, 0, sys.maxsize)
         if self.interval is not None:
             whole_number("interval", self.interval, 1, MAX_INTERVAL)
+
+    def floor(self, model: Model) -> float:
+        """The score below which a window has no effect on the result."""
+        threshold = model.threshold if self.threshold is None else self.threshold
+        return min(threshold, VOTER_SCORE) if model.voting and self.overlap is not None else threshold
 
 
 class Detector:
@@ -166,10 +171,11 @@ class Detector:
         size = pixels.shape[1], pixels.shape[0]
         columns = []
         for scanner, starts in self._scanners:
-            floors = np.array([m.threshold if options.threshold is None else options.threshold for m in scanner.models])
+            interval = options.interval or scanner.models[0].interval
+            floors = np.array([options.floor(model) for model in scanner.models], np.float32)
             placed = scanner.scan(
                 pixels,
-                options.interval or scanner.models[0].interval,
+                interval,
                 threshold=floors.min(),
                 min_size=options.min_size or 0,
                 max_size=inf if options.max_size is None else options.max_size,
@@ -177,11 +183,13 @@ class Detector:
             )
             for index, model in enumerate(scanner.models):
                 own = placed if len(floors) == 1 else placed[(placed.models == index) & (placed.scores > floors[index])]
-                if options.threshold is None:
-                    own = own[own.scores > default_thresholds(model, own, size)]
-                found, boxes, parts = finish(model, own, size, options.overlap, options.predict_boxes)
+                found, boxes = finish(model, own, size, options.overlap, options.predict_boxes, interval)
+                bars = default_thresholds(model, found, size) if options.threshold is None else options.threshold
+                found, boxes = found[found.scores > bars], boxes[found.scores > bars]
                 all_parts = np.full((len(found), *self._blank.parts.shape[1:]), np.nan, np.float32)
-                all_parts[:, : parts.shape[1]] = parts
+                for star in set(found.components.tolist()):
+                    component, rows = model.components[star], found.components == star
+                    all_parts[rows, : len(component.parts)] = part_boxes(component, found[rows])
                 slope, intercept = model.calibration or (np.nan, np.nan)
                 confidences = (1 + np.tanh((slope * found.scores + intercept) / 2)) / 2
                 columns.append((boxes, found.scores, all_parts, found.components + starts[index], confidences))

@@ -1,4 +1,6 @@
-"""From placements to boxes, as in the reference's PASCAL evaluation: clip, suppress, predict, clip, suppress."""
+"""From the placements of one model to its detections."""
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,9 @@ from levan.dpm.scanning import Placements
 
 # A model's own threshold suits photos of up to this many pixels.
 USUAL_PIXELS = 640 * 480
+# Windows above this score vote for a better one that they overlap by this much. The score becomes the soft maximum of
+# all of theirs, with votes weighted as if the pyramid had this interval.
+VOTER_SCORE, VOTER_OVERLAP, TEMPERATURE, VOTER_INTERVAL = -1.0, 0.4, 0.15, 5
 
 
 def default_thresholds(model: Model, found: Placements, size: tuple[int, int]) -> Floats:
@@ -25,23 +30,39 @@ def default_thresholds(model: Model, found: Placements, size: tuple[int, int]) -
 
 
 def finish(
-    model: Model, found: Placements, size: tuple[int, int], overlap: float | None, predict_boxes: bool
-) -> tuple[Placements, Floats, Floats]:
-    """The placements of one model that survive in an image of this width and height, their boxes, and their parts'."""
+    model: Model,
+    found: Placements,
+    size: tuple[int, int],
+    overlap: float | None,
+    predict_boxes: bool,
+    interval: int = 0,
+) -> tuple[Placements, Floats]:
+    """The placements that survive in an image of this width and height, and their boxes.
+
+    The order is that of the reference's PASCAL evaluation: clip, suppress, predict, clip, suppress. A voting model
+    predicts first, and needs every placement above VOTER_SCORE, scanned at `interval` if that is not its own.
+    """
+    votes = model.voting and overlap is not None
     boxes = clip(found.windows, size)
-    kept = _survivors(boxes, overlap)
+    kept = _survivors(boxes, None if votes else overlap)
     found, boxes = found[kept], boxes[kept]
-    parts = np.full((*found.shifts.shape[:2], 4), np.nan)
-    for index in set(found.components.tolist()):
-        component, rows = model.components[index], found.components == index
-        own = found[rows]
-        parts[rows, : len(component.parts)] = part_boxes(component, own)
-        if predict_boxes and component.box_regression is not None:
-            inputs, spans = regression_inputs(component, own, boxes[rows])
-            boxes[rows] += inputs @ component.box_regression.T * spans
+    for index in set(found.components.tolist()) if predict_boxes else ():
+        if (regression := model.components[index].box_regression) is not None:
+            rows = found.components == index
+            inputs, spans = regression_inputs(model.components[index], found[rows], boxes[rows])
+            boxes[rows] += inputs @ regression.T * spans
     boxes = clip(boxes, size)
-    kept = _survivors(boxes, overlap)
-    return found[kept], boxes[kept], parts[kept]
+    kept = _survivors(boxes, overlap, mutual=votes)
+    if not votes:
+        return found[kept], boxes[kept]
+
+    voters = int((found.scores > VOTER_SCORE).sum())
+    tallies = _core.tally_votes(boxes[:voters], found.scores[:voters], kept.tolist(), VOTER_OVERLAP, TEMPERATURE)
+    tallies *= VOTER_INTERVAL / (interval or model.interval)
+    found, boxes, weights = found[kept], boxes[kept], 1 + tallies[:, :1]
+    scores = (found.scores + TEMPERATURE * np.log(weights[:, 0])).astype(np.float32)
+    order = np.argsort(-scores, kind="stable")
+    return replace(found, scores=scores)[order], ((boxes + tallies[:, 1:]) / weights if predict_boxes else boxes)[order]
 
 
 def suppress_by_label(boxes: Floats, labels: NDArray[np.str_], overlap: float) -> Ints:
@@ -72,6 +93,9 @@ def regression_inputs(component: Component, found: Placements, clipped: Floats) 
     return np.column_stack([offsets.reshape(len(found), -1), np.ones(len(found))]), np.hstack([spans, spans])
 
 
-def _survivors(boxes: Floats, overlap: float | None) -> Ints:
+def _survivors(boxes: Floats, overlap: float | None, mutual: bool = False) -> Ints:
+    """With `mutual`, a box around a better one also goes, at the intersection over union of two equal boxes."""
     rows = np.flatnonzero((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1]))
-    return rows if overlap is None else rows[_core.suppress(boxes[rows], overlap)]
+    if overlap is None:
+        return rows
+    return rows[_core.suppress(boxes[rows], overlap, overlap / (2 - overlap) if mutual else 1)]

@@ -127,6 +127,8 @@ class Model:
         Whether roots also run at twice the image's resolution.
     padding : (rows, columns) or None
         How many cells a window may hang over the image's edge. None means the size of the largest root.
+    voting : bool
+        Whether the windows around a detection vote on its box and add to its score.
     provenance : mapping
         What the model was trained on, and with which settings, as JSON values.
     """
@@ -139,6 +141,7 @@ class Model:
     interval: int = 10
     extra_octave: bool = False
     padding: tuple[int, int] | None = None
+    voting: bool = False
     provenance: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -34,7 +34,7 @@ class Recipe:
     parts: int = 8
     copies: int = 2
     cost: float = 0.003
-    positive_weight: float = 1.5
+    positive_weight: float = 4
     positive_overlap: float = 0.7
     negative_overlap: float = 0.3
     root_rounds: int = 4
@@ -96,7 +96,7 @@ class Training:
                 objects, group, self.sizes[self.groups == group], self.recipe.mirror, self.rng, self.n_jobs
             )
             components += [root, root.mirrored()] if self.recipe.mirror else [root]
-        return Model(label, tuple(components), extra_octave=self.census.extra_octave)
+        return Model(label, tuple(components), extra_octave=self.census.extra_octave, voting=True)
 
     def _new_svm(self, model: Model) -> LatentSVM:
         recipe = self.recipe

@@ -54,6 +54,15 @@ def test_by_default_small_windows_in_a_large_photo_need_more(model, image):
     assert_same(default[:20], fixed[:20])
 
 
+def test_voting_does_not_depend_on_the_threshold(model, image):
+    plain, voting = (levan.Detector([replace(model, voting=flag)]) for flag in (False, True))
+    found = voting.detect(image, threshold=-1.5)
+    assert (np.diff(found.scores) <= 0).all()
+    assert found.scores[0] > plain.detect(image).scores[0]
+    assert_same(voting.detect(image, threshold=found.scores[2]), found[:2])
+    assert_same(voting.detect(image, overlap=None), plain.detect(image, overlap=None))
+
+
 def test_sizes_select_windows(model, image):
     scanner = Scanner([replace(model, components=model.components[:2])])
     every, some = scanner.scan(image, 5), scanner.scan(image, 5, min_size=60, max_size=100)

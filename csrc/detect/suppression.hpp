@@ -1,0 +1,23 @@
+// From many overlapping windows to one box for each object. Boxes are finite, not empty, and sorted from best to worst.
+#pragma once
+#include <vector>
+
+#include "detect/boxes.hpp"
+
+namespace levan {
+
+// Greedy suppression. A box goes when more than `overlap` of its own area lies in a box that stays, or when their
+// intersection over union is above `mutual`. Returns the indices of those that stay.
+std::vector<int> suppress(const std::vector<Box>& boxes, double overlap, double mutual);
+
+struct Tally {
+  double weight;
+  Box sum;  // weighted
+};
+
+// For each kept box, the votes of the worse boxes whose intersection over union with it is above `overlap`.
+// A vote weighs exp((its score - the kept box's) / temperature).
+std::vector<Tally> tally_votes(const std::vector<Box>& boxes, const float* scores, const std::vector<int>& kept,
+                               double overlap, double temperature);
+
+}  // namespace levan
