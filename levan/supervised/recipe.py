@@ -23,6 +23,8 @@ from levan.runs.progress import track
 from levan.supervised.census import LEAST_BOXES, Census
 from levan.supervised.positives import Objects, first_root, place_on_boxes
 
+EXAMPLE_BYTES = 13_000  # with parts
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -31,12 +33,13 @@ class Recipe:
     components: int
     mirror: bool = True
     random_state: int = 0
+    copies: int = 2  # of each positive: itself, and variations that share its weight
     parts: int = 8
-    copies: int = 2
     cost: float = 0.003
-    positive_weight: float = 4
+    positive_weight: float = 8
     positive_overlap: float = 0.7
     negative_overlap: float = 0.3
+    mining_interval: int = 3
     root_rounds: int = 4
     part_rounds: int = 6
     photos_per_round: int = 100
@@ -85,7 +88,7 @@ class Training:
     def _objects(self, photos: Ints, most: int | None = None) -> list[Objects]:
         """The objects in these photos, up to about `most` of them and to what half of the cache holds."""
         holders = [self.objects[index] for index in photos if len(self.objects[index].rows)]
-        room = self.cache_bytes / 2 / (2 * 13_000)
+        room = self.cache_bytes / 2 / (self.recipe.copies * EXAMPLE_BYTES)
         count = np.searchsorted(np.cumsum([len(own.rows) for own in holders]), min(most or room, room)) + 1
         return holders[:count]
 
@@ -103,7 +106,7 @@ class Training:
         return LatentSVM(
             model,
             cost=recipe.cost,
-            positive_weight=recipe.positive_weight,
+            positive_weight=recipe.positive_weight / recipe.copies,
             cache_bytes=self.cache_bytes,
             seed=recipe.random_state,
         )
@@ -124,7 +127,14 @@ class Training:
             raise InputError("no window fits the boxes: their photos cannot be read, or they are too small or too thin")
         if svm.negative_count:
             svm.optimise()
-        mine([svm], self.census.photos, dict.fromkeys(photos), overlap=recipe.negative_overlap, n_jobs=self.n_jobs)
+        mine(
+            [svm],
+            self.census.photos,
+            dict.fromkeys(photos),
+            interval=recipe.mining_interval,
+            overlap=recipe.negative_overlap,
+            n_jobs=self.n_jobs,
+        )
         if not svm.negative_count:
             raise InputError("the boxes leave nothing of the photos to serve as negatives; give some background photos")
 

@@ -99,7 +99,7 @@ def train_samples(
         components = min(max(census.box_count // 15, 1), 3)
     whole_number("components", components, 1, min(census.box_count // 2, 32))
 
-    recipe = Recipe(components, mirror, random_state)
+    recipe = Recipe(components, mirror, random_state, copies=2 * min(max(100 // census.box_count, 1), 3))
     cache_bytes = 1e9 * min(memory_gb - OVERHEAD_GB, LARGEST_CACHE_GB)
     with threadpool_limits(1):  # sums split among BLAS threads would depend on their number
         model = Training(census, recipe, cache_bytes, n_jobs).run(label)
