@@ -73,34 +73,28 @@ LEVAN_INLINE void store_planes(float* slot, Floats re, Floats im) {
 }
 
 LEVAN_FLATTEN void transform(const float* const* cells, float* spectrum) {
-  constexpr int kVectors = kHalf / kFloats;
-  Complex rows[kTile][kVectors][kTile];  // (column frequency, vector, row)
-  for (int y = 0; y < kTile; ++y) {
-    for (int v = 0; v < kVectors; ++v) {
-      // The spectrum's lines are on their way while the rows keep the processor busy.
-      constexpr int kShare = kSpectrumSize / (kTile * kVectors);
-      prefetch_all<kShare>(spectrum + (y * kVectors + v) * kShare);
+  for (int channel = 0; channel < kHalf; channel += kFloats) {
+    Complex rows[kTile][kTile + 1];  // (column frequency, row), with a spare to spread them over the cache sets
+    for (int y = 0; y < kTile; ++y) {
       const float* const* row = cells + y * kTile;
-      fft16([&](int x) { return Complex{load(row[x] + v * kFloats), load(row[x] + kHalf + v * kFloats)}; },
-            [&](int u, Complex value) { rows[u][v][y] = value; });
+      fft16([&](int x) { return Complex{load(row[x] + channel), load(row[x] + kHalf + channel)}; },
+            [&](int u, Complex value) { rows[u][y] = value; });
     }
-  }
-  for (int u = 0; u <= 8; ++u) {
-    for (int v = 0; v < kVectors; ++v) {
-      float* slots = spectrum + first_slot(u) * kSlotSize + v * kFloats;
+    for (int u = 0; u <= 8; ++u) {
+      float* slots = spectrum + first_slot(u) * kSlotSize + 2 * channel;
       const auto direct = [&](int k, Complex z) { store_planes(slots + k * kSlotSize, z.re, z.im); };
       const auto negated = [&](int k, Complex z) {
-        store_planes(slots + (kTile - k) % kTile * kSlotSize + kHalf, z.re, -z.im);
+        store_planes(slots + (kTile - k) % kTile * kSlotSize + kFloats, z.re, -z.im);
       };
       if (u % 8 == 0) {
-        fft16([&](int y) { return rows[u][v][y]; },
+        fft16([&](int y) { return rows[u][y]; },
               [&](int k, Complex z) {
                 if (k <= 8) direct(k, z);
                 if (k == 0 || k >= 8) negated(k, z);
               });
       } else {
-        fft16([&](int y) { return rows[u][v][y]; }, direct);
-        fft16([&](int y) { return rows[kTile - u][v][y]; }, negated);
+        fft16([&](int y) { return rows[u][y]; }, direct);
+        fft16([&](int y) { return rows[kTile - u][y]; }, negated);
       }
     }
   }
@@ -114,39 +108,34 @@ struct Workspace {
 };
 
 // One slot of kTiles tiles against the panel: three real matrix products whose sums stay in registers.
+// `products` is that slot of the first tile and vector in the workspace.
 template <int kTiles, int kVectors>
-LEVAN_INLINE void multiply(const float* spectra, const float* panel, Complex (*products)[kPanelVectors][kMostSlots + 1],
-                           int slot, const float* upcoming) {
+LEVAN_FLATTEN void multiply(const float* spectra, const float* panel, Complex* products, const float* upcoming) {
+  const auto product = [&](int i) -> Complex& {
+    return products[(i / kVectors * kPanelVectors + i % kVectors) * (kMostSlots + 1)];
+  };
+  Floats sums[kTiles * kVectors];
   LEVAN_UNROLL
   for (int plane = 0; plane < 3; ++plane) {
-    Floats sums[kTiles][kVectors];
     LEVAN_UNROLL
-    for (int i = 0; i < kTiles * kVectors; ++i) {
-      sums[i / kVectors][i % kVectors] = plane == 0 ? Floats(0.f) : products[i / kVectors][i % kVectors][slot].re;
-    }
+    for (int i = 0; i < kTiles * kVectors; ++i)
+      sums[i] = plane == 0 ? Floats(0.f) : plane == 1 ? sums[i] : product(i).re;
     LEVAN_UNROLL
-    for (int tile = 0; tile < kTiles; ++tile) {
-      prefetch(spectra + tile * kSpectrumSize + kSlotSize);
-      prefetch(spectra + tile * kSpectrumSize + kSlotSize + 16);
-    }
-#pragma GCC unroll 2
-    for (int channel = 0; channel < kChannels; ++channel, ++spectra, panel += kVectors * kFloats) {
-      Floats filters[kVectors];
+    for (int tile = 0; tile < kTiles; ++tile) prefetch_all<kChannels>(spectra + tile * kSpectrumSize + kSlotSize);
+#pragma GCC unroll 1
+    for (const float* end = spectra + kChannels; spectra != end; upcoming += 32) {
+      prefetch_all<32>(upcoming);
       LEVAN_UNROLL
-      for (int v = 0; v < kVectors; ++v) filters[v] = load(panel + v * kFloats);
-      if (channel % 2 == 0) prefetch(upcoming + (plane * kChannels + channel) * 8);
-      LEVAN_UNROLL
-      for (int tile = 0; tile < kTiles; ++tile) {
-        const Floats value(spectra[tile * kSpectrumSize]);
+      for (int channel = 0; channel < 4; ++channel, ++spectra, panel += kVectors * kFloats) {
         LEVAN_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[tile][v] = xsimd::fma(value, filters[v], sums[tile][v]);
+        for (int i = 0; i < kTiles * kVectors; ++i) {
+          const Floats value(spectra[i / kVectors * kSpectrumSize]);
+          sums[i] = xsimd::fma(value, load(panel + i % kVectors * kFloats), sums[i]);
+        }
       }
     }
     LEVAN_UNROLL
-    for (int i = 0; i < kTiles * kVectors; ++i) {
-      Complex& product = products[i / kVectors][i % kVectors][slot];
-      (plane == 1 ? product.im : product.re) = sums[i / kVectors][i % kVectors];
-    }
+    for (int i = 0; i < kTiles * kVectors; ++i) (plane == 1 ? product(i).im : product(i).re) = sums[i];
   }
 }
 
@@ -159,7 +148,7 @@ void multiply_slot(const float* spectra, int tiles, const float* panel, Workspac
   int tile = 0;
   const auto passes = [&](auto width) {
     for (; tile + int(width) <= tiles; tile += int(width)) {
-      multiply<int(width), kVectors>(spectra + tile * kSpectrumSize, panel, work.products + tile, slot, upcoming);
+      multiply<int(width), kVectors>(spectra + tile * kSpectrumSize, panel, &work.products[tile][0][slot], upcoming);
       if (upcoming + kSlotSize * 8 < panel + 2 * kPanelSlotSize) upcoming += kSlotSize * 8;
     }
   };

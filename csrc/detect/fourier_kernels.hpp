@@ -1,9 +1,10 @@
 // Correlation of feature maps with 6x6 filters, in 16x16 tiles in the frequency domain.
 //
 // Channels c and 16 + c are transformed together as one complex signal Z. A slot holds a frequency k and its negative
-// as the 32 numbers Z(k), conj Z(-k); with S those of a tile and F those of a filter, the response's spectrum at k is
-// the sum of S conj(F) / 2. Each complex product takes three real ones (Gauss): with S = a + bi and conj F = c + di,
-// the real part is (a + b) c - b (c + d) and the imaginary part (a + b) c + a (d - c).
+// as the 32 numbers Z(k), conj Z(-k), in an order that suits the target; with S those of a tile and F those of a
+// filter, the response's spectrum at k is the sum of S conj(F) / 2. Each complex product takes three real ones (Gauss):
+// with S = a + bi and conj F = c + di, the real part is (a + b) c - b (c + d) and the imaginary part (a + b) c + a (d -
+// c).
 #pragma once
 #include <cstddef>
 

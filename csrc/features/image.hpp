@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <variant>
 
+#include "features/resize_kernels.hpp"
 #include "runtime/arena.hpp"
 
 namespace levan {
@@ -32,13 +33,12 @@ template <class Sample>
 Image split_planes(const Sample* pixels, int rows, int cols, Arena& arena) {
   const Planes<Sample> planes{arena.take<Sample>(std::size_t(rows) * 3 * padded(cols)), rows, cols};
   for (int y = 0; y < rows; ++y, pixels += std::size_t(cols) * 3) {
-    Sample *red = planes.row(y, 0), *green = planes.row(y, 1), *blue = planes.row(y, 2);
-    for (int x = 0; x < cols; ++x) {
-      red[x] = pixels[3 * x];
-      green[x] = pixels[3 * x + 1];
-      blue[x] = pixels[3 * x + 2];
+    if constexpr (sizeof(Sample) == 1) {
+      resize_kernels().split_row(pixels, cols, planes.row(y, 0), padded(cols));
+    } else {
+      for (int i = 0; i < 3 * cols; ++i) planes.row(y, i % 3)[i / 3] = pixels[i];
     }
-    for (Sample* plane : {red, green, blue}) std::fill(plane + cols, plane + padded(cols), Sample());
+    for (int colour = 0; colour < 3; ++colour) std::fill_n(planes.row(y, colour) + cols, padded(cols) - cols, Sample());
   }
   return planes;
 }

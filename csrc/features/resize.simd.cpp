@@ -10,6 +10,15 @@ namespace {
 LEVAN_INLINE Doubles samples(const std::uint8_t* from) { return bytes_to_doubles(from); }
 LEVAN_INLINE Doubles samples(const double* from) { return load(from); }
 
+// The compiler vectorises this wherever the target can shuffle bytes.
+void split_row(const std::uint8_t* __restrict pixels, int cols, std::uint8_t* __restrict planes, int stride) {
+  for (std::ptrdiff_t x = 0; x < cols; ++x) {
+    planes[x] = pixels[3 * x];
+    planes[stride + x] = pixels[3 * x + 1];
+    planes[2 * stride + x] = pixels[3 * x + 2];
+  }
+}
+
 // kCount is the number of taps, or 0 where it is known only at run time.
 template <int kCount, class Sample>
 void vertical_pass(const Band<Sample> band) {
@@ -67,6 +76,6 @@ void resize_band(const Band<Sample>& band) {
 
 }  // namespace
 
-const ResizeKernels resize_kernels_table = {kDoubles, resize_band<std::uint8_t>, resize_band<double>};
+const ResizeKernels resize_kernels_table = {kDoubles, split_row, resize_band<std::uint8_t>, resize_band<double>};
 
 }  // namespace levan::LEVAN_TARGET

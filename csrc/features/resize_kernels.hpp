@@ -29,6 +29,8 @@ struct Band {
 
 struct ResizeKernels {
   int band_rows;
+  // One row of RGB pixels to three planes, `stride` apart.
+  void (*split_row)(const std::uint8_t* pixels, int cols, std::uint8_t* planes, int stride);
   void (*from_bytes)(const Band<std::uint8_t>&);
   void (*from_doubles)(const Band<double>&);
 };

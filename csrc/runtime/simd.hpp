@@ -8,7 +8,7 @@
 
 #if defined(__GNUC__)
 #define LEVAN_INLINE inline __attribute__((always_inline))
-#define LEVAN_FLATTEN __attribute__((flatten))
+#define LEVAN_FLATTEN __attribute__((flatten, noinline))
 #define LEVAN_UNROLL _Pragma("GCC unroll 32")
 #else
 #define LEVAN_INLINE __forceinline

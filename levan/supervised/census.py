@@ -1,6 +1,7 @@
 """Which photos and boxes training can use, and why the others are left out."""
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,17 +41,13 @@ class Census:
         return sum(int(mask.sum()) for mask in self.usable)
 
 
-def take_census(samples: Sequence[Sample], label: str) -> Census:
+def take_census(samples: Sequence[Sample], label: str, most_side: float = MOST_SIDE) -> Census:
     """Reads only the images' headers. Raises if too little is left to train on."""
     reasons: dict[str, list[str]] = defaultdict(list)
     photos, usable, sizes, names = [], [], [], []
     for number, whole in enumerate(track(samples, "Checking photos")):
         sample = whole.only(label)
-        name = (
-            str(sample.image)
-            if isinstance(sample.image, str) or hasattr(sample.image, "__fspath__")
-            else f"image {number}"
-        )
+        name = os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else f"image {number}"
         try:
             size = image_size(sample.image)
         except InputError as error:
@@ -67,7 +64,7 @@ def take_census(samples: Sequence[Sample], label: str) -> Census:
         reasons[f"over {MOST_ASPECT} times as long as wide"] += [name] * int(is_odd.sum())
         wanted = ~difficult & ~is_odd
         smallest = np.sqrt(sides[wanted].prod(axis=1).min(initial=np.inf))
-        max_side = int(np.clip(max(size) * OBJECT_SIDE / smallest, USUAL_SIDE, MOST_SIDE))
+        max_side = int(np.clip(max(size) * OBJECT_SIDE / smallest, USUAL_SIDE, most_side))
         photos.append(Photo(sample.image, boxes, max_side))
         usable.append(wanted)
         sizes.append(sides * min(1, max_side / max(size)))
@@ -87,5 +84,5 @@ def take_census(samples: Sequence[Sample], label: str) -> Census:
     summary += "".join(f"; left out {n} {reason} (first in {reasons[reason][0]})" for reason, n in left_out.items())
     if census.box_count < LEAST_BOXES:
         raise InputError(f"training needs at least {LEAST_BOXES} boxes, but there are {summary}")
-    logger.info("%s", summary)
+    logger.log(logging.WARNING if left_out.keys() - {"marked difficult"} else logging.INFO, "%s", summary)
     return census

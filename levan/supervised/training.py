@@ -15,15 +15,18 @@ from levan.dpm.blocks import whole_number
 from levan.dpm.detector import Detector
 from levan.errors import InputError
 from levan.images.loading import ImageLike, list_images
-from levan.supervised.census import take_census
+from levan.jobs import thread_count
+from levan.supervised.census import MOST_SIDE, take_census
 from levan.supervised.recipe import Recipe, Training
 
 Background = str | os.PathLike[str] | Iterable[ImageLike] | None
 
 LEAST_MEMORY_GB = 1.0
-# What the libraries, the whitening and the threads' photos take beside the cache of examples.
-OVERHEAD_GB = 0.8
-LARGEST_CACHE_GB = 0.6
+# The libraries, the whitening, and examples on their way to the cache.
+OVERHEAD_BYTES = 5e8
+LARGEST_CACHE_BYTES = 6e8
+# A scan, at the photo's own resolution and with the extra octave.
+PIXEL_BYTES, FINE_PIXEL_BYTES = 120, 480
 
 
 def train(
@@ -53,7 +56,8 @@ def train(
     mirror
         Also find the object's mirror image. Turn it off for logos and text.
     memory_gb
-        The cache of examples is kept small enough for training to stay within this, however many images there are.
+        The cache of examples, the size of photos and the threads are limited to stay within this, however many images
+        there are.
     random_state, n_jobs
         The same seed gives the same detector with any number of threads.
     """
@@ -94,15 +98,20 @@ def train_samples(
         if not (others := list_images(background)):
             raise InputError(f"there is no image in the background folder {os.fspath(background)}")
         background = others
-    census = take_census([*samples, *map(Sample, () if background is None else background)], label)
+    spare = memory_gb * 1e9 - OVERHEAD_BYTES
+    cache_bytes = min(spare / 2, LARGEST_CACHE_BYTES)
+    most_side = min(((spare - cache_bytes) / FINE_PIXEL_BYTES) ** 0.5, MOST_SIDE)
+    census = take_census([*samples, *map(Sample, () if background is None else background)], label, most_side)
     if components is None:
         components = min(max(census.box_count // 15, 1), 3)
     whole_number("components", components, 1, min(census.box_count // 2, 32))
 
     recipe = Recipe(components, mirror, random_state, copies=2 * min(max(100 // census.box_count, 1), 3))
-    cache_bytes = 1e9 * min(memory_gb - OVERHEAD_GB, LARGEST_CACHE_GB)
+    pixels = max(photo.max_side for photo in census.photos) ** 2
+    scans = (spare - cache_bytes) / (pixels * (FINE_PIXEL_BYTES if census.extra_octave else PIXEL_BYTES))
+    threads = int(max(min(thread_count(n_jobs), scans), 1))
     with threadpool_limits(1):  # sums split among BLAS threads would depend on their number
-        model = Training(census, recipe, cache_bytes, n_jobs).run(label)
+        model = Training(census, recipe, cache_bytes, threads).run(label)
     data = {"photos": len(census.photos), "boxes": census.box_count, "boxes left out": census.left_out}
     provenance = {"method": "trained with boxes", "levan": levan.__version__, "data": data, "settings": asdict(recipe)}
     return Detector([replace(model, provenance=provenance)])
