@@ -14,11 +14,15 @@ logger = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Photo:
-    """An image with the boxes of the objects in it, used at a size of at most `max_side` pixels."""
+    """An image with the boxes of the objects in it, used at a size of at most `max_side` pixels.
+
+    `border` repeats its edge pixels outwards, by this share of its longer side.
+    """
 
     image: ImageLike
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     max_side: int = 640
+    border: float = 0
     is_unreadable: bool = False
 
     def open(self) -> tuple[Bytes, Floats] | None:
@@ -27,10 +31,13 @@ class Photo:
             return None
         try:
             pixels = load_image(self.image, self.max_side)
-            if max(pixels.shape[:2]) < self.max_side or not len(self.boxes):
-                return pixels, self.boxes
-            return pixels, self.boxes * np.tile(np.divide(pixels.shape[1::-1], image_size(self.image)), 2)
+            boxes = self.boxes
+            if max(pixels.shape[:2]) == self.max_side and len(boxes):
+                boxes = boxes * np.tile(np.divide(pixels.shape[1::-1], image_size(self.image)), 2)
         except InputError as error:
             logger.warning("skipped: %s", error)
             self.is_unreadable = True
             return None
+        if width := round(self.border * max(pixels.shape[:2])):
+            return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), boxes + width
+        return pixels, boxes

@@ -24,6 +24,8 @@ USUAL_SIDE, MOST_SIDE, OBJECT_SIDE = 640, 2000, 100
 # In pixels. Objects smaller than the smallest root call for roots at twice the resolution.
 LEAST_AREA, ROOT_AREA = 1200, 3000
 MOST_ASPECT = 9
+# An object fills a photo if it covers this share of it.
+FILLING, BORDER = 0.7, 0.3
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Census:
 def take_census(samples: Sequence[Sample], label: str, most_side: float = MOST_SIDE) -> Census:
     """Reads only the images' headers. Raises if too little is left to train on."""
     reasons: dict[str, list[str]] = defaultdict(list)
-    photos, usable, sizes, names = [], [], [], []
+    photos, usable, sizes, names, shares = [], [], [], [], []
     for number, whole in enumerate(track(samples, "Checking photos")):
         sample = whole.only(label)
         name = os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else f"image {number}"
@@ -69,6 +71,13 @@ def take_census(samples: Sequence[Sample], label: str, most_side: float = MOST_S
         usable.append(wanted)
         sizes.append(sides * min(1, max_side / max(size)))
         names.append(name)
+        if wanted.any():
+            shares.append((sides[wanted].prod(axis=1).max() / np.prod(size), photos[-1]))
+
+    # Where most photos are cut to their object, the image's edge would be learned as the object's outline.
+    cropped = [photo for share, photo in shares if share >= FILLING]
+    for photo in cropped if 2 * len(cropped) > len(shares) else ():
+        photo.border = BORDER
 
     areas = [own[mask].prod(axis=1) for own, mask in zip(sizes, usable, strict=True)]
     extra_octave = any(map(len, areas)) and bool(np.median(np.concatenate(areas)) < ROOT_AREA)

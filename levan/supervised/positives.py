@@ -15,6 +15,7 @@ from levan.dpm.whitening import lda_root
 from levan.errors import InputError
 from levan.jobs import thread_map
 from levan.runs.progress import track
+from levan.supervised.census import FILLING
 
 INTERVAL = 5
 MOST_WARPED = 400
@@ -81,7 +82,7 @@ def place_on_boxes(
             for crop, box in _crops(opened[0], opened[1][row], mirror, copies):
                 size = crop.shape[1], crop.shape[0]
                 # An object that fills the photo would otherwise be matched by any huge window, once that is clipped.
-                fills = np.prod(box[2:] - box[:2]) >= 0.7 * opened[0].shape[0] * opened[0].shape[1]
+                fills = np.prod(box[2:] - box[:2]) >= FILLING * opened[0].shape[0] * opened[0].shape[1]
                 frame = EVERYWHERE if fills else (0, 0, *size)
                 found = scanner.scan(
                     crop, INTERVAL, latent=True, boxes=box, overlap=overlap, frame=frame, features=True
