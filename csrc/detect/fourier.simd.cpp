@@ -153,6 +153,7 @@ void multiply_slot(const float* spectra, int tiles, const float* panel, Workspac
     }
   };
   passes(std::integral_constant<int, kTiles>());
+  passes(std::integral_constant<int, 4>());
   passes(std::integral_constant<int, 3>());
   passes(std::integral_constant<int, 2>());
   passes(std::integral_constant<int, 1>());
