@@ -51,6 +51,11 @@ def lda_root(features: Floats) -> Component:
     return Component(root, np.full(2, -root[..., _DEPTH].sum()))
 
 
+def mean_cell() -> Floats:
+    """The 32 features of an average cell of background."""
+    return np.append(_statistics()["mean"], 0)
+
+
 def write_statistics(images: Iterable[ImageLike], path: str | os.PathLike[str] = STATISTICS) -> None:
     """Measures the statistics on photos and their mirror images, at each octave of the pyramid."""
     size = 64 + MAX_SIDE

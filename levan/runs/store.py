@@ -54,7 +54,7 @@ class Store:
         """The saved result, or None if it is missing or damaged."""
         try:
             arrays = safetensors.numpy.load(self._path(stage, key).read_bytes())
-        except (FileNotFoundError, safetensors.SafetensorError):
+        except (OSError, safetensors.SafetensorError):
             return None
 
         def rebuild(item: dict[str, Any]) -> Any:
@@ -75,7 +75,7 @@ class Store:
             raise StoreError(f"cannot save in {self.folder}: {cause}; the same command will resume the run") from error
 
     def cached(self, stage: str, key: str, compute: Callable[[], Result]) -> Result:
-        """The saved result, which is computed first if need be. It is always read back, so a resumed run is the same."""
+        """The saved result, computed first if need be. It is always read back, so a resumed run is the same."""
         if (result := self.load(stage, key)) is None:
             self.save(stage, key, compute())
             result = self.load(stage, key)

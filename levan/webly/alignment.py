@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.dpm.model import Component, Model, mirror_features
-from levan.dpm.roots import facing_away, root_shape, warped_features
+from levan.dpm.roots import root_shape, warped_features
 from levan.dpm.scanning import Scanner
-from levan.dpm.whitening import lda_root, whiten
+from levan.dpm.whitening import lda_root, mean_cell, whiten
 from levan.jobs import thread_map
 from levan.runs.store import storable
 
 SIDE = 256  # pixels to an image's longer side, which is ample for an object that fills a quarter of it
 INSET = np.array([0.07, 0.07, 0.93, 0.93])
-MIN_OVERLAP = 0.25  # of a placement with the inset box
+MIN_OVERLAP = 0.2  # of a placement with the inset box
 ROOT_AREA = 5000  # pixels
 INTERVAL = 5
-FOLDS = 4
+FOLDS = 3
 MIN_INSTANCES = 5
-TRUSTED = 0.8  # the share of a root's instances, best first, that it is made from
+ELSEWHERE = 0.4  # a window that overlaps an instance by no more than this is somewhere else
+TRUSTED = 0.7  # the share of a root's instances, best first, that it is made from
 
 
 @storable
@@ -82,27 +82,6 @@ def paired(roots: Sequence[Component], padding: tuple[int, int] | None = (2, 2))
     return Model("", tuple(each for root in roots for each in (root, root.mirrored())), padding=padding)
 
 
-def cluster(images: Sequence[Bytes], count: int, rng: np.random.Generator) -> Instances:
-    """The inset boxes, grouped by whitened HOG whichever way they face, and then turned to face one way."""
-    # Imported here, since it takes a second and a resumed run or a pruning worker has no use for it.
-    from sklearn.cluster import KMeans
-    from sklearn.decomposition import PCA
-
-    start = Instances.unowned(len(images))
-    features = examples(images, start, np.arange(len(images)))
-    plain, mirrored = whiten(features), whiten(mirror_features(features))
-    looks = plain + mirrored - (plain + mirrored).mean(axis=0)
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-9
-    # Whitened HOG is mostly noise, in which k-means stays wherever it starts.
-    looks = PCA(min(12, len(images)), random_state=0).fit_transform(looks)
-    with threadpool_limits(1):  # OpenMP's sums depend on its thread count
-        start.owners[:] = KMeans(count, n_init=5, random_state=rng.integers(2**31)).fit_predict(looks)
-    for owner in start.in_use():
-        rows = start.owners == owner
-        start.flipped[rows] = facing_away((plain - mirrored)[rows], rng)
-    return start
-
-
 def examples(images: Sequence[Bytes], found: Instances, rows: Ints, area: float = ROOT_AREA) -> Floats:
     """The HOG of these instances, stretched to their commonest shape and facing one way."""
     boxes = found.boxes[rows] * [frame(images[row]) for row in rows]
@@ -112,9 +91,23 @@ def examples(images: Sequence[Bytes], found: Instances, rows: Ints, area: float 
     return features
 
 
+def fair_root(features: Floats) -> Component:
+    """The root of (n, rows, columns, 32) examples, on a scale on which it can compete with others for images.
+
+    Noise in the mean of few examples lowers a root's scores on new ones, so the largest cluster would take all. The
+    scale makes up for the share of noise, which shows in how far the means of two halves disagree.
+    """
+    halves = np.array([features[::2].mean(axis=0), features[1::2].mean(axis=0)])
+    first, second = whiten(halves)
+    signal = np.clip(4 * (first @ second) / ((first + second) ** 2).sum(), 0.3, 1)
+    # What all cells have in common is the texture of the photos, and says little of where the object is.
+    mean = halves.mean(axis=0, keepdims=True)
+    return lda_root(mean - (mean.mean(axis=(1, 2)) - mean_cell()) / 2).rescaled(signal**-0.5, 0)
+
+
 def fit_roots(images: Sequence[Bytes], found: Instances, area: float = ROOT_AREA) -> list[Component]:
     """A root for each owner in use."""
-    return [lda_root(examples(images, found, found.best_of(owner, TRUSTED), area)) for owner in found.in_use()]
+    return [fair_root(examples(images, found, found.best_of(owner, TRUSTED), area)) for owner in found.in_use()]
 
 
 def place(scanner: Scanner, pixels: Bytes) -> Instances:
@@ -139,10 +132,30 @@ def relocalise(
         rows = found.best_of(owner, TRUSTED)
         folds[rows] = rng.permutation(len(rows)) % FOLDS
         features = examples(images, found, rows)
-        roots.append([lda_root(features[folds[rows] != fold]) for fold in range(FOLDS)])
+        roots.append([fair_root(features[folds[rows] != fold]) for fold in range(FOLDS)])
     if not roots:
         return found
     scanners = [Scanner([paired(own)]) for own in zip(*roots, strict=True)]
     return Instances.joined(
         list(thread_map(lambda i: place(scanners[folds[i]], images[i]), range(len(images)), n_jobs))
     )
+
+
+def prominence(images: Sequence[Bytes], found: Instances, owner: int) -> float:
+    """By how much a root typically outscores, on an instance that it has not seen, any other place in the same image.
+
+    A root that has latched on to a texture or to the style of the photos tells them from background as well as one
+    that has found the object, but has no prominence.
+    """
+    rows = found.best_of(owner, TRUSTED)[:60]
+    if len(rows) < 4:
+        return 0.0
+    features, leads = examples(images, found, rows), []
+    for half in range(2):
+        scanner = Scanner([paired([fair_root(features[half::2])])])
+        for row in rows[1 - half :: 2]:
+            box = found.boxes[row] * frame(images[row])
+            here = scanner.scan(images[row], 3, latent=True, boxes=box, overlap=0.6).scores
+            elsewhere = scanner.scan(images[row], 3, boxes=box, overlap=ELSEWHERE, limit=1).scores
+            leads.append(here.max(initial=0) - elsewhere.max(initial=0))
+    return float(np.median(leads))

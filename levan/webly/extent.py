@@ -17,7 +17,7 @@ from levan.webly.alignment import MIN_INSTANCES, TRUSTED, Instances, frame
 
 MARGIN = 0.4  # of the window, looked at on each side
 MAX_INSTANCES = 60
-AGREEMENT = 0.27
+AGREEMENT = 0.21
 _CELLS, _GRID = 18, 54  # to a side of the views, for edges and for colours
 _BINS = 10  # to a colour channel
 
@@ -87,12 +87,13 @@ def _colour_map(views: Sequence[Image.Image]) -> Floats:
 def _edge_map(views: Sequence[Image.Image]) -> Floats:
     """From 0 to 1, how well the orientations of different photos correlate at each place."""
     features = np.array([hog(np.asarray(view)[..., :3])[..., 18:27] for view in views])
-    opacity = np.array([view.getchannel("A").reduce(8) for view in views])[:, 1:-1, 1:-1, None]
-    seen = opacity == 255  # elsewhere the image's own edge would agree
+    opaque = np.array([view.getchannel("A").reduce(8) for view in views]) > 200
+    seen = ndimage.binary_erosion(opaque, np.ones((1, 3, 3)))[:, 1:-1, 1:-1, None]  # the photos' own edges would agree
     features -= features.mean(axis=3, keepdims=True)
     features -= (features * seen).sum(axis=(1, 2), keepdims=True) / seen.sum(axis=(1, 2), keepdims=True).clip(1)
     features *= seen
-    products = (features.sum(axis=0) ** 2).sum(axis=2) - (features**2).sum(axis=(0, 3))
+    # Each photo's product with itself is taken off twice: once to remove it, and once for what chance would give.
+    products = (features.sum(axis=0) ** 2).sum(axis=2) - 2 * (features**2).sum(axis=(0, 3))
     return _scaled(
         ndimage.zoom(np.pad(np.sqrt(products.clip(0)), 1), _GRID / _CELLS, order=1, mode="nearest", grid_mode=True)
     )

@@ -130,7 +130,7 @@ def learn(
         raise LevanError(
             f"nothing was learned: {_why_nothing(rows)}" + ("" if out is None else f"; see {run / 'report.html'}")
         )
-    logger.info("Learned %d components and their mirror images", len(cards))
+    logger.info("Components learned, each with its mirror image: %d", len(cards))
     return detector
 
 

@@ -35,10 +35,12 @@ class Pool:
     ----------
     groups : each a chosen root, then those merged into it
         Roots are numbered through the candidates of all the mixtures in turn.
+    vague : the roots left out for having too little prominence
     instances : one for each image of all the mixtures in turn
     """
 
     groups: list[list[int]]
+    vague: list[int]
     instances: Instances
 
 
@@ -74,6 +76,9 @@ def merge_roots(
     found = replace(found, owners=np.where(found.owners < 0, -1, found.owners + offsets))
 
     sound = {index: candidate for index, candidate in enumerate(candidates) if not candidate.fault}
+    least = min(settings.min_prominence, max(candidate.prominence for candidate in sound.values()) - 1)
+    vague = [index for index, candidate in sound.items() if candidate.prominence < least]
+    sound = {index: candidate for index, candidate in sound.items() if index not in vague}
     similarity = root_graph(images, held_out, found, sound)
     quality = np.array([candidate.precision * candidate.n_training for candidate in sound.values()])
     groups = [
@@ -85,7 +90,7 @@ def merge_roots(
     for _ in range(settings.rounds):
         found = relocalise(images, found, rng, n_jobs)
         found = tighten(images, found) if settings.tighten else found
-    return Pool(groups, found)
+    return Pool(groups, vague, found)
 
 
 def root_graph(images: Sequence[Bytes], held_out: Bools, found: Instances, roots: dict[int, Candidate]) -> Floats:

@@ -10,25 +10,27 @@ from levan.dpm.model import Component
 from levan.dpm.scanning import Scanner
 from levan.errors import InputError
 from levan.runs.store import storable
-from levan.webly.alignment import MIN_INSTANCES, Instances, cluster, fit_roots, paired, place, relocalise
+from levan.webly.alignment import MIN_INSTANCES, Instances, fit_roots, paired, place, prominence, relocalise
+from levan.webly.clustering import first_clusters, split_clusters
 from levan.webly.extent import tighten
 from levan.webly.ranking import standardise, steady_precision
 from levan.webly.recipe import Discovery
 
 MIN_IMAGES = 12
-IMAGES_A_ROOT = 25
+IMAGES_A_ROOT = 30
 storable(Component)
 
 
 @storable
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A root, how many images it claims, and its average precision on the held-out ones among them."""
+    """A root, how many images it claims, and its average precision on the held-out ones, and its prominence."""
 
     root: Component
     n_training: int
     n_validation: int
     precision: float
+    prominence: float
     fault: str  # why it is noise; empty if it is not
 
 
@@ -49,8 +51,13 @@ def learn_mixture(
         raise InputError(f"only {len(images)} usable images, where {MIN_IMAGES} are needed")
     rng = np.random.default_rng(seed)
     training = [images[row] for row in np.flatnonzero(~held_out).tolist()]
-    found = cluster(training, int(np.clip(len(training) // IMAGES_A_ROOT, 1, settings.roots)), rng)
-    found = align(training, found, settings.rounds, settings.tighten, rng)
+    count = int(np.clip(len(training) // IMAGES_A_ROOT, 1, settings.roots))
+    found = first_clusters(training, count, rng)
+    for done in range(1, settings.rounds + 1):
+        found = relocalise(training, found, rng)
+        if done > 1 and done % 2:
+            found = tighten(training, found) if settings.tighten else found
+            found = split_clusters(training, found, count, rng) if done < settings.rounds else found
     roots = fit_roots(training, found)
     if not roots:
         raise InputError("the images are too small or too narrow to hold a root")
@@ -67,16 +74,5 @@ def learn_mixture(
         counts = int((own & ~held_out).sum()), int((own & held_out).sum())
         is_rare = counts[0] < MIN_INSTANCES or counts[1] < least
         fault = "too few images" if is_rare else "noisy" if precision < settings.min_precision else ""
-        candidates.append(Candidate(root, *counts, precision, fault))
+        candidates.append(Candidate(root, *counts, precision, prominence(images, instances, owner), fault))
     return Mixture(candidates, instances)
-
-
-def align(
-    images: Sequence[Bytes], found: Instances, rounds: int, tightens: bool, rng: np.random.Generator
-) -> Instances:
-    """Rounds of relocalising. Boxes are fitted to their objects before the last round and before the third last."""
-    for left in range(rounds, 0, -1):
-        if tightens and left in (1, 3) and left < rounds:
-            found = tighten(images, found)
-        found = relocalise(images, found, rng)
-    return found

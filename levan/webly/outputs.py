@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from levan.datasets.writing import coco_document
-from levan.dpm.calibration import fit_calibration
 from levan.dpm.detections import Detections
 from levan.dpm.model import Model
 from levan.images.loading import image_size
 from levan.report.run import ComponentCard, Instance
 from levan.runs.files import atomic_write
 from levan.webly.alignment import paired
+from levan.webly.calibrating import confidence_curve
 from levan.webly.pipeline import Learned
 
 INSTANCES_SHOWN = 6
@@ -52,12 +52,15 @@ def assemble(
     concept: str, cards: Sequence[ComponentCard], learned: Sequence[Learned], provenance: dict[str, Any]
 ) -> Model:
     """One model of all components and their mirror images, with confidences fitted to what was held out."""
-    hits = np.concatenate([each.family.hits for each in learned])
-    scores = np.concatenate([hits, *(each.family.false_alarms for each in learned)])
-    slope, intercept = fit_calibration(scores, np.arange(len(scores)) < len(hits))
+    slope, intercept = confidence_curve([each.family.calibration for each in learned])
     model = paired([card.component for card in cards], padding=None)
     return replace(
-        model, label=concept, calibration=(slope, intercept), threshold=-intercept / slope, provenance=provenance
+        model,
+        label=concept,
+        voting=True,
+        calibration=(slope, intercept),
+        threshold=-intercept / slope,
+        provenance=provenance,
     )
 
 

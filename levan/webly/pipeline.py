@@ -98,7 +98,7 @@ class Pipeline:
             kept = {best: verdicts[best]} if verdicts[best].precision else {}
         for name in verdicts.keys() - kept.keys():
             self.phrases[name].fate, self.phrases[name].detail = "pruned", verdicts[name].fault
-        logger.info("%d of %d phrases pass pruning", len(kept), len(self.phrases))
+        logger.info("Phrases that pass pruning: %d of %d", len(kept), len(self.phrases))
         return kept
 
     def group(self, verdicts: dict[str, tasks.Verdict], budget: int) -> Grouping:
@@ -117,7 +117,7 @@ class Pipeline:
             if index not in chosen:
                 self.phrases[name].fate = "over the budget"
         self.superngrams = [SuperngramRow([names[index] for index in members]) for members in grouping.superngrams]
-        logger.info("They form %d superngrams", len(self.superngrams))
+        logger.info("Superngrams: %d", len(self.superngrams))
         return grouping
 
     def discover(self, images_per_phrase: int) -> list[tuple[_Group, tasks.Superngram]]:
@@ -224,8 +224,8 @@ def _warn_of_unreadable(photos: Sequence[Photo], reasons: Sequence[str]) -> None
 
 def _note_merges(groups: Sequence[_Group], pool: Pool) -> None:
     rows = [(group.row.phrases[0], row) for group in groups for row in group.row.candidates]
-    for _, row in rows:
-        row.fate = row.fate or "over the budget"
+    for index, (_, row) in enumerate(rows):
+        row.fate = row.fate or ("finds no one place" if index in pool.vague else "over the budget")
     for chosen, *others in pool.groups:
         rows[chosen][1].fate = "kept"
         for other in others:

@@ -17,9 +17,10 @@ class Discovery:
 class Pooling:
     """Stage 5: how many roots a family keeps at most, and for how many rounds they share its images."""
 
-    roots: int = 8
-    merge_at: float = 0.6
-    rounds: int = 2
+    roots: int = 6
+    min_prominence: float = 1.5
+    merge_at: float = 0.55
+    rounds: int = 3
     tighten: bool = True
 
 
@@ -28,12 +29,15 @@ class Training:
     """Stage 6: the latent SVM."""
 
     parts: int = 8
-    root_area: int = 5000
-    cost: float = 0.003
-    positive_weight: float = 1.5
+    root_area: int = 4400
+    cost: float = 0.008
+    positive_weight: float = 2
+    trusted: float = 0.8
+    own_negatives: float = 0.2
     overlap: float = 0.6
     root_rounds: int = 2
-    part_rounds: int = 3
+    part_rounds: int = 2
+    levelling: float = 0.7
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from levan.arrays import Floats
 def select(quality: Floats, similarity: Floats, budget: int, merge_at: float) -> list[list[int]]:
     """Chooses at most `budget` nodes that are good and that cover the rest, and merges look-alikes into them.
 
-    The chosen set S greedily maximises the sum over nodes of `quality[i] * (1 - prod(1 - similarity[i, j] for j in S))`,
+    The chosen set S greedily maximises the sum over i of `quality[i] * (1 - prod(1 - similarity[i, j] for j in S))`,
     where a node's similarity to itself is 1. A node whose similarity to a chosen one is `merge_at` or more cannot be
     chosen, and joins the closest. Nodes that are neither chosen nor merged are left out.
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from levan.arrays import Bools, Bytes, Floats, Ints
-from levan.dpm.detector import Detector
+from levan.arrays import Bools, Bytes, Ints
 from levan.dpm.finishing import clip
 from levan.dpm.latent import LatentSVM, mine
 from levan.dpm.model import Component, Model
@@ -17,31 +16,23 @@ from levan.errors import InputError
 from levan.jobs import thread_map
 from levan.runs.progress import track
 from levan.runs.store import storable
-from levan.webly.alignment import INTERVAL, MIN_INSTANCES, TRUSTED, Instances, fit_roots, frame, paired
+from levan.webly.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
+from levan.webly.calibrating import Calibration, calibrate
 from levan.webly.recipe import Training
 
 PHOTOS_A_ROUND = 50
 HELD_OUT_BACKGROUND = 0.2
-CACHE_BYTES = 4e8
+CACHE_BYTES = 2e8
 
 
 @storable
 @dataclass(frozen=True, eq=False)
 class Family:
-    """Trained components, without their mirror images.
-
-    Attributes
-    ----------
-    instances
-        Where they lie in the images that they learned from.
-    hits, false_alarms
-        Before the last round: scores on the held-out instances, and of detections in the held-out background.
-    """
+    """Trained components without their mirror images, and where they lie in the images that they learned from."""
 
     components: list[Component]
     instances: Instances
-    hits: Floats
-    false_alarms: Floats
+    calibration: Calibration
 
 
 def train_family(
@@ -53,53 +44,68 @@ def train_family(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Family:
-    """Trains roots and then parts against hard negatives. What was held out for calibration joins in the last round."""
+    """Trains roots and then parts against hard negatives. What is held out for calibration joins in the last round."""
     rng = np.random.default_rng(seed)
-    rows = np.concatenate([found.best_of(owner, TRUSTED) for owner in found.in_use()])
-    unseen, seen = np.split(rng.permutation(len(background)), [int(HELD_OUT_BACKGROUND * len(background))])
+    found = found.renumbered(found.in_use())
+    rows = np.concatenate([found.best_of(owner, settings.trusted) for owner in found.in_use()])
+    # The rest of a positive photo is negative. That keeps the photos' style, and pieces of the object, from scoring.
+    own = rng.permutation(rows[~held_out[rows]])[: int(settings.own_negatives * len(background))]
+    negatives = [*background, *(Photo(images[row], found.boxes[[row]] * frame(images[row])) for row in own)]
+    unseen = rng.permutation(len(background))[: int(HELD_OUT_BACKGROUND * len(background))]
+    seen = rng.permutation(np.setdiff1d(range(len(negatives)), unseen))
+    trainer = _Trainer(images, found, negatives, settings, seed, n_jobs)
 
-    def place(model: Model, rows: Ints) -> list[Placements]:
-        scanner = Scanner([model])
-
-        def best(row: int) -> Placements:
-            box = found.boxes[row] * frame(images[row])
-            return scanner.scan(images[row], INTERVAL, latent=True, boxes=box, overlap=settings.overlap, features=True)[
-                :1
-            ]
-
-        return list(thread_map(best, rows, n_jobs))
-
-    def train(svm: LatentSVM, rows: Ints, photos: Ints) -> None:
-        svm.set_positives(filter(len, place(svm.model, rows)))
-        if svm.negative_count:
-            svm.optimise()
-        mine([svm], background, dict.fromkeys(photos.tolist()), n_jobs=n_jobs)
-
-    model = paired(fit_roots(images, found, settings.root_area), padding=None)
-    batches = iter(np.resize(seen, (settings.root_rounds + settings.part_rounds, PHOTOS_A_ROUND)))
-    svm = LatentSVM(
-        model, cost=settings.cost, positive_weight=settings.positive_weight, cache_bytes=CACHE_BYTES, seed=seed
-    )
-    for done in track(range(settings.root_rounds + settings.part_rounds), "Training components"):
+    svm = trainer.start(paired(fit_roots(images, found, settings.root_area), padding=None))
+    batches = [*np.resize(seen, (settings.root_rounds + settings.part_rounds - 1, PHOTOS_A_ROUND)), seen[::-1]]
+    for done, photos in enumerate(track(batches, "Training components")):
         if done == settings.root_rounds and settings.parts:
-            model = add_parts(svm.model, settings.parts, rng)
-            svm = LatentSVM(
-                model, cost=settings.cost, positive_weight=settings.positive_weight, cache_bytes=CACHE_BYTES, seed=seed
-            )
-        train(svm, rows[~held_out[rows]], next(batches))
-    hits = np.concatenate([placed.scores for placed in place(svm.model, rows[held_out[rows]])])
-    detections = Detector([svm.model]).detect_many(
-        [background[i].image for i in unseen], threshold=-1, interval=4, n_jobs=n_jobs
+            svm = trainer.start(add_parts(svm.model, settings.parts, rng))
+        trainer.train(svm, rows[~held_out[rows]], photos)
+    opened = (each[0] for index in unseen if (each := background[index].open()))
+    calibration = calibrate(
+        svm.model, [images[row] for row in rows[held_out[rows]]], opened, settings.levelling, n_jobs
     )
-    false_alarms = np.concatenate([each.scores for each in detections])
-    train(svm, rows, np.r_[unseen, seen[::-1]])
+    trainer.train(svm, rows, np.r_[unseen, seen[-2 * PHOTOS_A_ROUND :]])
 
     final = Instances.unowned(len(images))
-    for row, placed in zip(rows, place(svm.model, rows), strict=True):
+    for row, placed in zip(rows, trainer.place(svm.model, rows), strict=True):
         if len(placed):
             final.boxes[row] = clip(placed.windows / frame(images[row]), (1, 1))[0]
             final.owners[row], final.flipped[row] = divmod(placed.components[0], 2)
             final.scores[row] = placed.scores[0]
     if not (used := final.in_use()):
         raise InputError(f"no component kept {MIN_INSTANCES} instances")
-    return Family([svm.model.components[2 * owner] for owner in used], final.renumbered(used), hits, false_alarms)
+    components = [svm.model.components[2 * owner].rescaled(1, calibration.shifts[owner]) for owner in used]
+    return Family(components, final.renumbered(used), calibration)
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    images: Sequence[Bytes]
+    found: Instances
+    negatives: Sequence[Photo]
+    settings: Training
+    seed: int
+    n_jobs: int | None
+
+    def start(self, model: Model) -> LatentSVM:
+        cost, weight = self.settings.cost, self.settings.positive_weight
+        return LatentSVM(model, cost=cost, positive_weight=weight, cache_bytes=CACHE_BYTES, seed=self.seed)
+
+    def place(self, model: Model, rows: Ints) -> list[Placements]:
+        """Each instance's best placement near its box. It stays with its own component, or the strongest takes all."""
+        scanner = Scanner([model])
+
+        def best(row: int) -> Placements:
+            pixels, overlap = self.images[row], self.settings.overlap
+            box = self.found.boxes[row] * frame(pixels)
+            placed = scanner.scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)
+            return placed[np.flatnonzero(placed.components // 2 == self.found.owners[row])[:1]]
+
+        return list(thread_map(best, rows.tolist(), self.n_jobs))
+
+    def train(self, svm: LatentSVM, rows: Ints, photos: Ints) -> None:
+        svm.set_positives(filter(len, self.place(svm.model, rows)))
+        if svm.negative_count:
+            svm.optimise()
+        mine([svm], self.negatives, dict.fromkeys(photos.tolist()), n_jobs=self.n_jobs)

@@ -40,7 +40,7 @@ def test_it_finds_new_objects_and_names_their_phrase(finished, draw):
     for kind in ["cart", "kite"] * 4:
         picture, box = draw(rng, kind, (320, 256), (0.3, 0.45))
         found = detector.detect(picture)
-        assert 1 <= len(found) <= 2
+        assert len(found) == 1
         assert iou(found.boxes, box)[0, 0] > 0.6
         assert found.phrases[0].endswith(kind)
         assert found.labels[0] == "cart"
@@ -113,7 +113,7 @@ def test_a_full_disk_stops_the_run_and_a_damaged_stage_is_redone(world, finished
 
     victim = min(run_copy.glob("stages/roots/*"))
     victim.write_bytes(victim.read_bytes()[:100])
-    with monkeypatch.context() as patch, pytest.raises(levan.LevanError, match="No space left.*resume"):
+    with monkeypatch.context() as patch, pytest.raises(levan.LevanError, match=r"No space left.*resume"):
         patch.setattr(store, "atomic_write", full)
         world.learn(run_copy)
     world.learn(run_copy)
@@ -153,7 +153,7 @@ def test_a_flat_folder_is_one_phrase_even_with_the_run_inside(world, tmp_path):
 
 
 def test_clutter_alone_gives_an_error_and_a_report(world, tmp_path):
-    with pytest.raises(levan.LevanError, match="nothing was learned.*roots are noise"):
+    with pytest.raises(levan.LevanError, match=r"nothing was learned.*roots are noise"):
         world.learn(tmp_path, images=world.root / "images/last_cart")
     assert "No detector was learned" in (tmp_path / "report.html").read_text()
     assert not (tmp_path / "cart.levan").exists()

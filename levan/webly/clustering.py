@@ -1,0 +1,50 @@
+"""Groups instances by their whitened HOG, so that each root has one look to learn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from levan.arrays import Bytes, Floats, Ints
+from levan.dpm.model import mirror_features
+from levan.dpm.roots import facing_away
+from levan.dpm.whitening import whiten
+from levan.webly.alignment import Instances, examples
+
+
+def first_clusters(images: Sequence[Bytes], count: int, rng: np.random.Generator) -> Instances:
+    """The inset boxes, grouped whichever way they face, and then turned to face one way."""
+    start = Instances.unowned(len(images))
+    features = examples(images, start, np.arange(len(images)))
+    plain, mirrored = whiten(features), whiten(mirror_features(features))
+    start.owners[:] = _kmeans(plain + mirrored, count, rng)
+    for owner in start.in_use():
+        rows = start.owners == owner
+        start.flipped[rows] = facing_away((plain - mirrored)[rows], rng)
+    return start
+
+
+def split_clusters(images: Sequence[Bytes], found: Instances, count: int, rng: np.random.Generator) -> Instances:
+    """Splits the largest clusters until there are `count` again. Instances that are lined up split well by pose."""
+    members = [found.best_of(owner) for owner in found.in_use()]
+    shares, owners = np.ones(len(members), int), np.full(len(images), -1)
+    while 0 < shares.sum() < count:
+        shares[np.argmax([len(rows) for rows in members] / shares)] += 1
+    for rows, share in zip(members, shares, strict=True):
+        labels = _kmeans(whiten(examples(images, found, rows)), share, rng) if share > 1 else 0
+        owners[rows] = owners.max() + 1 + labels
+    return replace(found, owners=owners)
+
+
+def _kmeans(rows: Floats, count: int, rng: np.random.Generator) -> Ints:
+    # Imported here, since that takes a second and a resumed run or a pruning worker has no use for it.
+    from sklearn.cluster import KMeans
+    from sklearn.decomposition import PCA
+
+    rows = rows - rows.mean(axis=0)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
+    with threadpool_limits(1):  # OpenMP's sums depend on its thread count
+        # Whitened HOG is mostly noise, in which k-means stays wherever it starts.
+        reduced = PCA(min(2 * count, len(rows)), random_state=0).fit_transform(rows)
+        return np.asarray(KMeans(count, n_init=5, random_state=rng.integers(2**31)).fit_predict(reduced))
