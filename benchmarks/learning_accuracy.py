@@ -26,7 +26,11 @@ from levan.webly.sources import Gathered, photos_in
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 INTERVAL = 4
-PLAIN = Recipe(Discovery(tighten=False), Pooling(min_prominence=-99, rounds=0), Training(own_negatives=0, levelling=0))
+PLAIN = Recipe(
+    Discovery(tighten=False),
+    Pooling(min_prominence=-99, rounds=0),
+    Training(cut_above=99, own_negatives=0, levelling=0),
+)
 VARIANTS = {
     "default": Recipe(),
     "no-parts": Recipe(training=Training(parts=0)),
@@ -35,6 +39,7 @@ VARIANTS = {
     "no-pruning": Recipe(Discovery(min_precision=0), Pooling(min_prominence=-99)),
     "no-levelling": Recipe(training=Training(levelling=0)),
     "no-own-negatives": Recipe(training=Training(own_negatives=0)),
+    "no-cutting": Recipe(training=Training(cut_above=99)),
     "no-additions": PLAIN,
     "one-dpm": replace(PLAIN, pooling=Pooling(min_prominence=-99, merge_at=2, rounds=0)),
 }

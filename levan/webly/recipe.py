@@ -33,6 +33,7 @@ class Training:
     cost: float = 0.008
     positive_weight: float = 2
     trusted: float = 0.8
+    cut_above: float = 8.5
     own_negatives: float = 0.2
     overlap: float = 0.6
     root_rounds: int = 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from levan.arrays import Bools, Bytes, Ints
+from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.dpm.finishing import clip
 from levan.dpm.latent import LatentSVM, mine
 from levan.dpm.model import Component, Model
@@ -92,20 +92,33 @@ class _Trainer:
         cost, weight = self.settings.cost, self.settings.positive_weight
         return LatentSVM(model, cost=cost, positive_weight=weight, cache_bytes=CACHE_BYTES, seed=self.seed)
 
-    def place(self, model: Model, rows: Ints) -> list[Placements]:
+    def place(self, model: Model, rows: Ints, cut: bool = False) -> list[Placements]:
         """Each instance's best placement near its box. It stays with its own component, or the strongest takes all."""
         scanner = Scanner([model])
 
         def best(row: int) -> Placements:
             pixels, overlap = self.images[row], self.settings.overlap
             box = self.found.boxes[row] * frame(pixels)
+            if cut:
+                pixels, box = _cut_off(pixels, box, np.random.default_rng([self.seed, row]))
             placed = scanner.scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)
             return placed[np.flatnonzero(placed.components // 2 == self.found.owners[row])[:1]]
 
         return list(thread_map(best, rows.tolist(), self.n_jobs))
 
     def train(self, svm: LatentSVM, rows: Ints, photos: Ints) -> None:
-        svm.set_positives(filter(len, self.place(svm.model, rows)))
+        # Only an instance that is plain to see can still be recognised with a piece missing.
+        to_cut = rows[self.found.scores[rows] > self.settings.cut_above]
+        svm.set_positives(filter(len, self.place(svm.model, rows) + self.place(svm.model, to_cut, cut=True)))
         if svm.negative_count:
             svm.optimise()
         mine([svm], self.negatives, dict.fromkeys(photos.tolist()), n_jobs=self.n_jobs)
+
+
+def _cut_off(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
+    """The image cut through the left or right end of its object. Search results seldom show one so; other photos do."""
+    width, lost = pixels.shape[1], rng.uniform(0.1, 0.4) * (box[2] - box[0])
+    left, right = np.clip(
+        [box[0] + lost, width] if rng.random() < 0.5 else [0, box[2] - lost], [0, 1], [width - 1, width]
+    )
+    return np.ascontiguousarray(pixels[:, int(left) : int(right)]), box - [int(left), 0, int(left), 0]
