@@ -3,7 +3,8 @@
     python benchmarks/learning_accuracy.py VOC2007 RUNS [VARIANT...]
 
 The sample has 200 photos with the concept and 250 without, none of them among the background. A false alarm in the
-latter is weighted to stand for all such photos. AP is taken over all recalls, at 4 pyramid levels to an octave.
+latter is weighted to stand for all such photos. AP is taken over all recalls, at 4 pyramid levels to an octave
+and without the extra one.
 """
 
 import resource
@@ -65,6 +66,9 @@ def sample(samples, concept):
 
 def average_precisions(model, photos):
     """With voting and without, from one scan."""
+    # The extra octave would take three quarters of the time, so it is left out.
+    components = [replace(each, bias=each.bias - [model.small_penalty, 0]) for each in model.components]
+    model = replace(model, components=tuple(components), extra_octave=False, small_penalty=0)
     scanner, rows = Scanner([model]), {True: [], False: []}
     for photo, weight in photos:
         pixels = load_image(photo.image)

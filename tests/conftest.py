@@ -1,5 +1,6 @@
 import os
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,16 @@ def _stays_on_loopback(escapes):
         attempts = escapes.read_text()
         escapes.unlink()
         pytest.fail(f"tried to leave this machine:\n{attempts}")
+
+
+@pytest.fixture
+def chromium():
+    """A headless browser that reaches only loopback."""
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the path")
+    only_loopback = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    with sync_playwright() as tool, tool.chromium.launch(executable_path=program, args=only_loopback) as browser:
+        yield browser

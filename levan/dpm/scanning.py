@@ -68,6 +68,7 @@ class Scanner:
             )
             for model in models
         ]
+        self._penalties = np.array([model.small_penalty for model in models], np.float32)
         self._engine = _core.Scanner(mixtures, models[0].cell_size)
 
     def scan(
@@ -96,4 +97,8 @@ class Scanner:
         boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
         limit = sys.maxsize if limit is None else limit
         query = threshold, min_size, max_size, limit, latent, boxes, overlap, frame, features
-        return Placements(*self._engine.scan(image, interval, *query, threads))
+        found = Placements(*self._engine.scan(image, interval, *query, threads))
+        if not self._penalties.any():
+            return found
+        found.scores[:] -= self._penalties[found.models] * (found.places[:, 0] <= 1)
+        return found[np.argsort(-found.scores, kind="stable")[: (found.scores > threshold).sum()]]

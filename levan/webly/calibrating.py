@@ -69,7 +69,8 @@ def calibrate(
 def confidence_curve(calibrations: Sequence[Calibration]) -> tuple[float, float]:
     """The slope and intercept of one logistic curve through the held-out detections of all families."""
     hits = np.concatenate([each.hits for each in calibrations])
-    n_background = len(hits) * (1 / PREVALENCE - 1)
+    # The finished model searches one octave more than was measured, which makes four times the windows.
+    n_background = 4 * len(hits) * (1 / PREVALENCE - 1)
     alarms = [np.repeat(each.false_alarms, max(1, round(n_background / each.n_background))) for each in calibrations]
     scores = np.concatenate([hits, *alarms])
     return fit_calibration(scores, np.arange(len(scores)) < len(hits))

@@ -22,13 +22,12 @@ from levan.webly.outputs import assemble, describe_components, write_boxes
 from levan.webly.pipeline import Pipeline
 from levan.webly.recipe import Recipe
 from levan.webly.similar import write_graph
-from levan.webly.sources import FolderSource, Photo, Source, find_phrase, photos_in
+from levan.webly.sources import IMAGES_PER_PHRASE, FolderSource, Photo, Source, find_phrase, photos_in
 
 Folder = str | os.PathLike[str]
 logger = logging.getLogger(__name__)
 
 MAX_PHRASES = 250
-IMAGES_PER_PHRASE = 200
 
 
 def learn(
@@ -60,7 +59,8 @@ def learn(
     exclude
         Phrases to leave out.
     max_phrases, images_per_phrase
-        The most superngrams to learn (250 from folders), and the most images to take of each phrase (200).
+        The most superngrams to learn (250 from folders), and the most images to take of each phrase (200, or more
+        from a folder with under six phrases).
     parts
         False gives roots alone, which are quicker and less accurate.
     random_state, n_jobs

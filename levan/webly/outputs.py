@@ -16,7 +16,7 @@ from levan.dpm.model import Model
 from levan.images.loading import image_size
 from levan.report.run import ComponentCard, Instance
 from levan.runs.files import atomic_write
-from levan.webly.alignment import paired
+from levan.webly.alignment import INTERVAL, paired
 from levan.webly.calibrating import confidence_curve
 from levan.webly.pipeline import Learned
 
@@ -24,13 +24,15 @@ INSTANCES_SHOWN = 6
 
 
 def describe_components(learned: Sequence[Learned]) -> list[ComponentCard]:
-    """Every component, named after the phrase that gave it the most instances, with the best of them."""
+    """Every component, with its best instances, named after the phrase that gave most in the superngram that did."""
     cards: list[ComponentCard] = []
     for each in learned:
         found = each.family.instances
         for owner, component in enumerate(each.family.components):
             rows = found.best_of(owner)
-            sources = dict(Counter(each.phrases[row] for row in rows).most_common())
+            counts = Counter(each.phrases[row] for row in rows)
+            superngram = max(each.superngrams, key=lambda phrases: sum(counts[phrase] for phrase in phrases))
+            named = replace(component, phrase=max(superngram, key=counts.__getitem__))
             best = [
                 Instance(
                     photo.path,
@@ -44,7 +46,7 @@ def describe_components(learned: Sequence[Learned]) -> list[ComponentCard]:
                 for row in rows[:INSTANCES_SHOWN]
                 for photo in [each.photos[row]]
             ]
-            cards.append(ComponentCard(replace(component, phrase=next(iter(sources))), 2 * len(cards), sources, best))
+            cards.append(ComponentCard(named, 2 * len(cards), dict(counts.most_common()), best))
     return cards
 
 
@@ -53,7 +55,7 @@ def assemble(
 ) -> Model:
     """One model of all components and their mirror images, with confidences fitted to what was held out."""
     slope, intercept = confidence_curve([each.family.calibration for each in learned])
-    model = paired([card.component for card in cards], padding=None)
+    model = with_small_objects(paired([card.component for card in cards], padding=None))
     return replace(
         model,
         label=concept,
@@ -62,6 +64,17 @@ def assemble(
         threshold=-intercept / slope,
         provenance=provenance,
     )
+
+
+def with_small_objects(model: Model) -> Model:
+    """`model` searching one octave finer, since search results say nothing of how small the concept is elsewhere.
+
+    Training gave windows in the finest octave a lower bias than larger ones. A component has only two biases, and the
+    first is now the extra octave's, so the model's penalty keeps that difference for the octave that was finest.
+    """
+    penalty = max(0.0, float(np.median([each.bias[1] - each.bias[0] for each in model.components])))
+    components = tuple(replace(each, bias=each.bias + np.array([penalty, 0])) for each in model.components)
+    return replace(model, components=components, extra_octave=True, interval=INTERVAL, small_penalty=penalty)
 
 
 def write_boxes(path: Path, concept: str, learned: Sequence[Learned]) -> None:

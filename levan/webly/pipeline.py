@@ -33,11 +33,12 @@ MAX_BACKGROUND = 1000
 
 @dataclass
 class Learned:
-    """A trained family, with the photo and the phrase of each of its instances."""
+    """A trained family, with the photo and the phrase of each of its instances, and its superngrams."""
 
     family: Family
     photos: list[Photo]
     phrases: list[str]
+    superngrams: list[Sequence[str]]
 
 
 @dataclass
@@ -179,7 +180,8 @@ class Pipeline:
             if self._succeeded(outcome, [name for group in groups for name in group.answers]):
                 _note_merges(groups, outcome[0])
                 photos = [photo for group in groups for photo in group.photos]
-                learned.append(Learned(outcome[1], photos, [name for group in groups for name in group.phrases]))
+                phrases = [name for group in groups for name in group.phrases]
+                learned.append(Learned(outcome[1], photos, phrases, [group.row.phrases for group in groups]))
         return learned
 
     def _ask(self, query: Callable[[str, int], Gathered], names: Any, count: int) -> dict[str, Gathered]:
@@ -212,8 +214,8 @@ class Pipeline:
 
 
 def _counted(answer: Gathered, reasons: Sequence[str]) -> Query:
-    dropped = Counter({"failed": answer.failed, "duplicate": answer.duplicate}) + Counter(filter(None, reasons))
-    return Query(len(answer.photos) + answer.failed + answer.duplicate, dropped)
+    dropped = Counter({"failed": answer.failed, "duplicate": answer.duplicate, "over the limit": answer.unused})
+    return Query(len(answer.photos) + dropped.total(), dropped + Counter(filter(None, reasons)))
 
 
 def _warn_of_unreadable(photos: Sequence[Photo], reasons: Sequence[str]) -> None:
@@ -225,7 +227,7 @@ def _warn_of_unreadable(photos: Sequence[Photo], reasons: Sequence[str]) -> None
 def _note_merges(groups: Sequence[_Group], pool: Pool) -> None:
     rows = [(group.row.phrases[0], row) for group in groups for row in group.row.candidates]
     for index, (_, row) in enumerate(rows):
-        row.fate = row.fate or ("finds no one place" if index in pool.vague else "over the budget")
+        row.fate = row.fate or ("vague" if index in pool.vague else "over the budget")
     for chosen, *others in pool.groups:
         rows[chosen][1].fate = "kept"
         for other in others:

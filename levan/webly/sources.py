@@ -13,6 +13,8 @@ from typing import Protocol
 from levan.errors import InputError
 from levan.images.loading import list_images
 
+IMAGES_PER_PHRASE = 200
+
 
 @dataclass(frozen=True)
 class Photo:
@@ -45,12 +47,15 @@ class Gathered:
         Results that are not among the photos: those that could not be had, and repeats.
     refusal : str
         Why the service would not answer; empty if it did. A refused phrase is not judged, and the next run asks again.
+    unused : int
+        Images at hand beyond the number that was asked for.
     """
 
     photos: Sequence[Photo] = ()
     failed: int = 0
     duplicate: int = 0
     refusal: str = ""
+    unused: int = 0
 
 
 class Source(Protocol):
@@ -104,6 +109,7 @@ class FolderSource:
                 self._photos.setdefault(phrase or concept, []).append(photo)
         if not self.phrases():
             raise InputError(f"{folder} holds no images")
+        self.images_per_phrase = max(IMAGES_PER_PHRASE, 1200 // len(self._photos))  # few phrases can each have more
 
     def phrases(self) -> list[str]:
         return list(self._photos)
@@ -112,4 +118,4 @@ class FolderSource:
         return Gathered(self._photos[phrase][:count])
 
     def images(self, phrase: str, count: int) -> Gathered:
-        return Gathered(self._photos[phrase][:count])
+        return Gathered(self._photos[phrase][:count], unused=len(self._photos[phrase][count:]))

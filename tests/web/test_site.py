@@ -1,6 +1,4 @@
 import base64
-import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -10,7 +8,7 @@ from urllib.parse import quote
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import levan
 from levan.app.site import runs as runs_module
@@ -106,20 +104,14 @@ def test_a_port_in_use_is_named(run, serve, tmp_path):
 
 
 @pytest.fixture
-def page():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the path")
-    with sync_playwright() as playwright:
-        only_loopback = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-        with playwright.chromium.launch(executable_path=chromium, args=only_loopback) as browser:
-            page, faults = browser.new_page(), []
-            page.on("pageerror", lambda error: faults.append(error))
-            page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
-            page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-            expect.set_options(timeout=120_000)
-            yield page
-            assert faults == []
+def page(chromium):
+    page, faults = chromium.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    expect.set_options(timeout=120_000)
+    yield page
+    assert faults == []
 
 
 @contextmanager

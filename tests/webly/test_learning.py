@@ -40,13 +40,17 @@ def test_it_finds_new_objects_and_names_their_phrase(finished, draw):
     for kind in ["cart", "kite"] * 4:
         picture, box = draw(rng, kind, (320, 256), (0.3, 0.45))
         found = detector.detect(picture)
-        assert len(found) == 1
+        assert (found.confidences > 0.9).sum() == 1
         assert iou(found.boxes, box)[0, 0] > 0.6
         assert found.phrases[0].endswith(kind)
         assert found.labels[0] == "cart"
-        assert found.confidences[0] > 0.5
-    assert not any(len(detector.detect(draw(rng, None, (320, 256))[0])) for _ in range(4))
+    assert not any((detector.detect(draw(rng, None, (320, 256))[0]).confidences > 0.9).any() for _ in range(4))
     assert all(len(component.parts) for component in detector.components)
+
+
+def test_it_finds_objects_smaller_than_its_roots(finished, draw):
+    picture, box = draw(np.random.default_rng(2), "cart", (320, 256), (0.17, 0.17))
+    assert iou(levan.load(finished / "cart.levan").detect(picture, threshold=-1).boxes[0], box)[0, 0] > 0.6
 
 
 def test_clutter_is_pruned_and_a_split_phrase_merged(finished):

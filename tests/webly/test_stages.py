@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -5,15 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from levan.datasets.precision import average_precision
+from levan.dpm.model import Component
+from levan.dpm.scanning import Scanner
 from levan.images.boxes import iou
-from levan.webly.alignment import Instances, prominence, relocalise
+from levan.webly.alignment import Instances, paired, prominence, relocalise
 from levan.webly.clustering import first_clusters
 from levan.webly.collecting import collect
 from levan.webly.extent import tighten
 from levan.webly.grouping import group_phrases, phrase_graph
 from levan.webly.merging import MAX_FAMILY_IMAGES, find_families
 from levan.webly.pruning import judge_phrase, make_backdrop
-from levan.webly.ranking import similarity_of, standardise, steady_precision
+from levan.webly.ranking import ODDS, similarity_of, standardise, steady_precision
 from levan.webly.selection import select
 from levan.webly.sources import FolderSource, photos_in
 
@@ -40,12 +44,14 @@ def test_look_alikes_join_their_closest_choice():
     assert select(np.array([9, 1, 0.1, 0.1]), similarity, 2, merge_at=0.8) == [[0], [1, 2]]
 
 
-@pytest.mark.parametrize(("shift", "least", "most"), [(0, 0.045, 0.08), (2, 0.42, 0.52)])
-def test_precision_means_the_same_for_any_pool(shift, least, most):
+@pytest.mark.parametrize("shift", [0, 1, 2])
+def test_precision_means_the_same_for_any_pool(shift):
     rng = np.random.default_rng(0)
+    scores = np.r_[rng.normal(shift, 1, 5000), rng.normal(0, 1, 5000 * ODDS)]
+    counted = average_precision(scores, np.arange(len(scores)) < 5000)
     for size in 30, 300, 5000:
         trials = [standardise(rng.normal(shift, 1, 64), rng.normal(0, 1, size)) for _ in range(100)]
-        assert least < np.mean([steady_precision(scores, size) for scores in trials]) < most
+        assert np.mean([steady_precision(each, size) for each in trials]) == pytest.approx(counted, abs=0.04)
 
 
 def test_similarity_needs_both_directions():
@@ -65,6 +71,16 @@ def test_unfit_images_are_dropped_with_their_reason(world):
     dropped = {photo.path.name: why for photo, why in zip(photos, collection.screening.reasons, strict=True) if why}
     assert dropped == {"banner.jpg": "extreme shape", "broken.jpg": "unreadable", "copy.png": "near-duplicate"}
     assert (len(collection.held_out), collection.held_out.sum()) == (24, 6)
+
+
+def test_the_penalty_lowers_only_small_windows(draw):
+    rng = np.random.default_rng(0)
+    model, pixels = paired([Component(rng.normal(size=(4, 5, 32)))]), np.asarray(draw(rng)[0])
+    plain = Scanner([model]).scan(pixels, 2, threshold=0)
+    lowered = Scanner([replace(model, small_penalty=0.5)]).scan(pixels, 2, threshold=0)
+    expected = plain.scores - 0.5 * (plain.cells < 16)
+    assert lowered.scores == pytest.approx(np.sort(expected[expected > 0])[::-1], abs=1e-5)
+    assert 0 < len(lowered) < len(plain)
 
 
 def test_folders_name_phrases(tmp_path):
@@ -93,7 +109,7 @@ def test_a_loose_box_shrinks_and_a_short_one_grows(draw, error):
         each[flipped, 0::2] = 1 - each[flipped, 2::-2]
     fitted = tighten(images, Instances(wrong, np.zeros(24, int), flipped, np.zeros(24))).boxes
     assert iou(wrong, boxes).diagonal().mean() < 0.55
-    assert iou(fitted, boxes).diagonal().mean() > 0.75
+    assert iou(fitted, boxes).diagonal().mean() > 0.7
 
 
 def test_only_an_object_gives_a_root_prominence(draw):

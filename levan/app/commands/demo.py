@@ -10,7 +10,6 @@ from levan.errors import LevanError
 
 CONCEPT = "head"
 N_EXAMPLES, N_BACKGROUND, N_NEW = 40, 40, 8
-OVERLAP = 0.3  # the default, 0.5, lets a box of twice the area stand around a better one
 
 
 def command(
@@ -41,13 +40,13 @@ def command(
         picture, box = composer.with_object((560, 400), 0.3, 0.6)
         path = out / "new" / f"{index:02}.jpg"
         save_drawing(picture, path)
-        found = detector.detect(path, overlap=OVERLAP, n_jobs=jobs)
+        found = detector.detect(path, n_jobs=jobs)
         save_drawing(found.plot(), out / "found" / path.name)
         right, _ = match_boxes(found.boxes, [box])
         hits, false_alarms = hits + int(right.sum()), false_alarms + int((~right).sum())
     print(f"Found the head in {hits} of {N_NEW} new pictures, with {false_alarms} false detections.")
     print(f"The drawn results are in {out / 'found'}, and what was learned is in {run / 'report.html'}.")
     print("To run the detector again:")
-    print(f"    levan detect {run / f'{CONCEPT}.levan'} {out / 'new'} --overlap {OVERLAP}")
+    print(f"    levan detect {run / f'{CONCEPT}.levan'} {out / 'new'}")
     if 2 * hits < N_NEW:
         raise LevanError("the detector missed most of the heads, which a working installation does not")
