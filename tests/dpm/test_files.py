@@ -1,9 +1,10 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy.io import savemat
@@ -73,3 +74,16 @@ def test_other_files_are_refused(saved, tmp_path):
     for name, cause in (causes | {"missing.levan": "no such file", ".": "folder"}).items():
         with pytest.raises(levan.InputError, match=cause):
             levan.load(tmp_path / name)
+
+
+def test_a_file_of_format_version_1_detects_as_it_did():
+    """The file is frozen: a later format must migrate it."""
+    detector = levan.load(Path(__file__).with_name("formats") / "version-1.levan")
+    found = detector.detect((np.indices((70, 90)).prod(axis=0) % 251).astype(np.uint8), max_detections=3)
+    expected = [
+        [50.0234, 0.0, 65.4779, 9.4214, 0.0659, 0.7908],
+        [36.5043, 15.8603, 48.1271, 23.6673, 0.0612, 0.7868],
+        [44.4817, 19.9133, 56.3376, 27.8188, 0.055, 0.7816],
+    ]
+    assert_allclose(np.c_[found.boxes, found.scores, found.confidences], expected, atol=1e-3)
+    assert (set(found.phrases), detector.models[0].provenance) == ({"wide thing"}, {"data": {"photos": 3}})
