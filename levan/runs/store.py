@@ -52,17 +52,17 @@ class Store:
 
     def load(self, stage: str, key: str) -> Any:
         """The saved result, or None if it is missing or damaged."""
-        try:
-            arrays = safetensors.numpy.load(self._path(stage, key).read_bytes())
-        except (OSError, safetensors.SafetensorError):
-            return None
 
         def rebuild(item: dict[str, Any]) -> Any:
             if "@array" in item:
                 return arrays[item["@array"]]
             return _KINDS[item.pop("@kind")](**item) if "@kind" in item else item
 
-        return json.loads(arrays["tree"].tobytes(), object_hook=rebuild)
+        try:
+            arrays = safetensors.numpy.load(self._path(stage, key).read_bytes())
+            return json.loads(arrays["tree"].tobytes(), object_hook=rebuild)
+        except (OSError, LookupError, TypeError, ValueError, safetensors.SafetensorError):
+            return None
 
     def save(self, stage: str, key: str, result: Any) -> None:
         arrays: dict[str, Any] = {}

@@ -17,6 +17,7 @@ INTERVAL = 4
 QUIET = -0.75  # what a good component scores in the tenth of the background photos that mislead it most
 LEAST_SCORE = -0.9  # of a detection that is worth a confidence
 PREVALENCE = 1 / 3  # confidences are for a set of photos of which this share show the concept
+AMPLE_BACKGROUND = 50  # held-out photos
 MAX_PLACEMENTS = 2000  # in one photo
 
 
@@ -73,4 +74,6 @@ def confidence_curve(calibrations: Sequence[Calibration]) -> tuple[float, float]
     n_background = 4 * len(hits) * (1 / PREVALENCE - 1)
     alarms = [np.repeat(each.false_alarms, max(1, round(n_background / each.n_background))) for each in calibrations]
     scores = np.concatenate([hits, *alarms])
-    return fit_calibration(scores, np.arange(len(scores)) < len(hits))
+    slope, intercept = fit_calibration(scores, np.arange(len(scores)) < len(hits))
+    # A few photos cannot show the rare high false alarms, so the odds fall in proportion to the shortfall.
+    return slope, intercept + float(np.log(min(1, calibrations[0].n_background / AMPLE_BACKGROUND)))

@@ -40,11 +40,12 @@ def test_it_finds_new_objects_and_names_their_phrase(finished, draw):
     for kind in ["cart", "kite"] * 4:
         picture, box = draw(rng, kind, (320, 256), (0.3, 0.45))
         found = detector.detect(picture)
-        assert (found.confidences > 0.9).sum() == 1
+        assert found.confidences[0] > 0.9
+        assert (found.confidences[1:] < 0.9).all()
         assert iou(found.boxes, box)[0, 0] > 0.6
         assert found.phrases[0].endswith(kind)
         assert found.labels[0] == "cart"
-    assert not any((detector.detect(draw(rng, None, (320, 256))[0]).confidences > 0.9).any() for _ in range(4))
+    assert not any(len(detector.detect(draw(rng, None, (320, 256))[0])) for _ in range(4))
     assert all(len(component.parts) for component in detector.components)
 
 
