@@ -9,9 +9,9 @@ from levan.web.search import ImageSearch
 THUMBNAILS = 64
 DEFAULT_SECONDS = 1800
 MIN_QUERIES = 15
-# Assumed: a superngram pools this many phrases, and takes this long to learn on two cores.
+# Assumed: a superngram pools this many phrases, and takes this long to learn on one core.
 PHRASES_A_SUPERNGRAM = 1.5
-LEARNING_SECONDS = 45
+LEARNING_SECONDS = 25
 
 
 @dataclass(frozen=True)
