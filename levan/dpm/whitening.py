@@ -53,7 +53,7 @@ def lda_root(features: Floats) -> Component:
 
 def mean_cell() -> Floats:
     """The 32 features of an average cell of background."""
-    return np.append(_statistics()["mean"], 0)
+    return np.pad(_statistics()["mean"].astype(np.float64), (0, 1))
 
 
 def write_statistics(images: Iterable[ImageLike], path: str | os.PathLike[str] = STATISTICS) -> None:
