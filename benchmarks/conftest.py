@@ -52,21 +52,32 @@ def model_path(shared):
 
 @pytest.fixture
 def measure(benchmark, pytestconfig):
-    """Times `function` on each input, after one untimed call, and returns what it gave for each."""
+    """Times `function` on each input, after one untimed call, and returns what it gave for each.
 
-    def measure(job, program, function, inputs):
-        results, turns = {}, cycle(range(len(inputs)))
+    `peers` maps other programs to their functions. They take turns with it on each input, so all meet the same load.
+    """
+
+    def measure(job, program, function, inputs, peers=None):
+        results, turns, times = {}, cycle(range(len(inputs))), defaultdict(list)
+
+        def run_peers():
+            index = next(turns)
+            for peer, their_function in (peers or {}).items():
+                started = time.process_time()
+                their_function(inputs[index])
+                times[peer].append(time.process_time() - started)
+            return (index,), {}
 
         def call(index):
             results[index] = function(inputs[index])
 
         benchmark.group, benchmark.extra_info["target"] = job, _core.active_target()
         with threadpool_limits(1):
-            function(inputs[0])
-            rounds = pytestconfig.option.rounds * len(inputs)
-            benchmark.pedantic(call, setup=lambda: ((next(turns),), {}), rounds=rounds)
-        if benchmark.stats:
-            FIGURES[job][program] = np.reshape(benchmark.stats.stats.data, (-1, len(inputs))).min(axis=0).mean()
+            for each in function, *(peers or {}).values():
+                each(inputs[0])
+            benchmark.pedantic(call, setup=run_peers, rounds=pytestconfig.option.rounds * len(inputs))
+        for name, seconds in ({program: benchmark.stats.stats.data} | times).items() if benchmark.stats else ():
+            FIGURES[job][name] = np.reshape(seconds, (-1, len(inputs))).min(axis=0).mean()
         return list(results.values())
 
     return measure

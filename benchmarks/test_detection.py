@@ -4,6 +4,8 @@ import ctypes
 import os
 import shutil
 import subprocess
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,18 +15,13 @@ import levan
 THRESHOLD = -1.0
 
 
-@pytest.fixture(scope="module", params=["horse", "car", "person"])
-def name(request):
-    """Having module scope, it runs the programs for one model back to back, while the machine's load is alike."""
-    return request.param
-
-
 @pytest.fixture(scope="session")
 def opencv(tmp_path_factory):
+    """None without a C++ compiler and OpenCV's contrib modules (Debian: libopencv-contrib-dev)."""
     headers = Path(os.environ.get("OPENCV_INCLUDE", "/usr/include/opencv4"))
     compiler = shutil.which(os.environ.get("CXX", "c++"))
     if not (compiler and (headers / "opencv2/dpm.hpp").exists()):
-        pytest.skip("needs a C++ compiler and OpenCV's contrib modules (Debian: libopencv-contrib-dev)")
+        return None
     source, built = Path(__file__).with_name("opencv_cascade.cpp"), tmp_path_factory.mktemp("opencv") / "cascade.so"
     flags = ["-O2", "-shared", "-fPIC", f"-I{headers}", "-lopencv_dpm", "-lopencv_core"]
     subprocess.run([compiler, source, "-o", built, *flags], check=True)
@@ -39,30 +36,25 @@ def counter(detector):
     return lambda photo: len(detector.detect(photo, threshold=THRESHOLD, n_jobs=1))
 
 
-def test_levan(measure, photos, model_path, name):
-    assert sum(measure(f"detect {name}", "levan", counter(levan.load(model_path(name))), photos))
+@pytest.mark.parametrize("name", ["horse", "car", "person"])
+def test_one_model(measure, photos, shared, model_path, opencv, name):
+    folder, peers = shared / "reference/peer-models", {}
+    if find_spec("cyffld2"):
+        import cyffld2
 
-
-def test_cyffld2(measure, photos, shared, name):
-    cyffld2 = pytest.importorskip("cyffld2")
-    model = cyffld2._ffld2.FFLDMixture()
-    model.load(str(shared / f"reference/peer-models/ffld_{name}.txt"))
-
-    def count(photo):
-        return len(cyffld2.detect_objects(model, photo, padding=6, interval=10, threshold=THRESHOLD, overlap=0.5))
-
-    assert sum(measure(f"detect {name}", "cyffld2", count, photos))
-
-
-def test_opencv_cascade(measure, photos, shared, name, opencv):
-    cascade = opencv.cascade_open(os.fsencode(shared / f"reference/peer-models/opencv_{name}.xml"))
-
-    def count(photo):
-        return opencv.cascade_detect(cascade, photo.ctypes.data, *photo.shape[:2])
-
-    counts = measure(f"detect {name}", "OpenCV", count, [photo[..., ::-1].copy() for photo in photos])
-    opencv.cascade_close(cascade)
-    assert sum(counts)
+        model = cyffld2._ffld2.FFLDMixture()
+        model.load(str(folder / f"ffld_{name}.txt"))
+        peers["cyffld2"] = partial(
+            cyffld2.detect_objects, model, padding=6, interval=10, threshold=THRESHOLD, overlap=0.5
+        )
+    if opencv:
+        cascade = opencv.cascade_open(os.fsencode(folder / f"opencv_{name}.xml"))
+        in_bgr = {id(photo): photo[..., ::-1].copy() for photo in photos}
+        peers["OpenCV"] = lambda photo: opencv.cascade_detect(cascade, in_bgr[id(photo)].ctypes.data, *photo.shape[:2])
+    assert sum(measure(f"detect {name}", "levan", counter(levan.load(model_path(name))), photos, peers))
+    assert all(any(map(peer, photos)) for peer in peers.values())
+    if opencv:
+        opencv.cascade_close(cascade)
 
 
 def test_twenty_models(measure, photos, shared):

@@ -1,5 +1,8 @@
 """Each stage through its public function. `detect` fuses the last two, so they do not add up to its time."""
 
+from importlib import import_module
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -28,12 +31,8 @@ def test_resize(measure, photos):
 
 
 def test_hog(measure, photos):
-    assert measure("hog", "levan", levan.hog, photos)[0].shape == (45, 61, 32)
-
-
-def test_hog_pyfhog(measure, photos):
-    pyfhog = pytest.importorskip("pyfhog")
-    assert measure("hog", "pyfhog", pyfhog.extract_fhog_features, photos)[0].size == 45 * 61 * 31
+    peers = {"pyfhog": import_module("pyfhog").extract_fhog_features} if find_spec("pyfhog") else {}
+    assert measure("hog", "levan", levan.hog, photos, peers)[0].shape == (45, 61, 32)
 
 
 def test_pyramid(measure, photos):
