@@ -17,6 +17,7 @@ if platform.machine().lower() in {"x86_64", "amd64"}:
     TARGETS["avx2"] = ["-mavx2", "-mfma"]
     TARGETS["avx512"] = ["-mfma", "-mavx512f", "-mavx512cd", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
     TARGETS["avx512"] += ["-Wno-uninitialized"]  # GCC 12 warns about its own headers
+    TARGETS["vnni"] = [*TARGETS["avx512"], "-mavx512vnni"]
 
 
 def files(*patterns: str) -> list[str]:

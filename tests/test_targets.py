@@ -17,7 +17,7 @@ def run_python(target, *arguments):
     return subprocess.run(command, env=environment, cwd=Path(__file__).parent, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("target", ["baseline", "avx2", "avx512"])
+@pytest.mark.parametrize("target", ["baseline", "avx2", "avx512", "vnni"])
 def test_kernels_on(target):
     if target not in _core.supported_targets():
         pytest.skip(f"this processor does not run {target}")

@@ -5,7 +5,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("active_target", [] { return target_name(active_target()); });
   module.def("supported_targets", [] {
     std::vector<std::string> names;
-    for (const Target target : {Target::baseline, Target::avx2, Target::avx512}) {
+    for (const Target target : {Target::baseline, Target::avx2, Target::avx512, Target::vnni}) {
       if (target_supported(target)) names.push_back(target_name(target));
     }
     return names;

@@ -68,6 +68,26 @@ LEVAN_INLINE Doubles bytes_to_doubles(const std::uint8_t* from) {
 #endif
 }
 
+// Adds to each lane of `sums` the products of its four bytes in `plain`, from 0 to 127, and in `signs`, from -127 to
+// 127.
+LEVAN_INLINE Ints dot_bytes(Ints sums, Ints plain, Ints signs) {
+#if defined(__AVX512VNNI__)
+  return _mm512_dpbusd_epi32(sums, plain, signs);
+#elif XSIMD_WITH_AVX512F
+  return sums + Ints(_mm512_madd_epi16(_mm512_maddubs_epi16(plain, signs), _mm512_set1_epi16(1)));
+#elif XSIMD_WITH_AVX2
+  return sums + Ints(_mm256_madd_epi16(_mm256_maddubs_epi16(plain, signs), _mm256_set1_epi16(1)));
+#elif XSIMD_WITH_SSE2
+  const __m128i even = _mm_madd_epi16(plain & Ints(0x00FF00FF), _mm_srai_epi16(_mm_slli_epi16(signs, 8), 8));
+  return sums + Ints(even) + Ints(_mm_madd_epi16(_mm_srli_epi16(plain, 8), _mm_srai_epi16(signs, 8)));
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return vdotq_s32(sums, vreinterpretq_s8_s32(plain), vreinterpretq_s8_s32(signs));
+#else
+  const int8x16_t a = vreinterpretq_s8_s32(plain), b = vreinterpretq_s8_s32(signs);
+  return vpadalq_s16(sums, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+#endif
+}
+
 // Two vectors of doubles as one of floats.
 LEVAN_INLINE Floats narrow(Doubles low, Doubles high) {
 #if XSIMD_WITH_AVX512F

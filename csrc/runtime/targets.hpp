@@ -6,7 +6,7 @@
 
 namespace levan {
 
-enum class Target { baseline, avx2, avx512 };
+enum class Target { baseline, avx2, avx512, vnni };
 
 // The best target that this processor runs, or the one that the LEVAN_SIMD environment variable names.
 // Throws std::invalid_argument for a name that is unknown or that the processor does not run.
@@ -27,15 +27,17 @@ bool target_supported(Target target);
 #if defined(LEVAN_TARGET)
 #define LEVAN_KERNELS(Table, name) LEVAN_DECLARE_TABLE(LEVAN_TARGET, Table, name)
 #elif defined(__x86_64__) || defined(_M_X64)
-#define LEVAN_KERNELS(Table, name)                            \
-  LEVAN_DECLARE_TABLE(baseline, Table, name)                  \
-  LEVAN_DECLARE_TABLE(avx2, Table, name)                      \
-  LEVAN_DECLARE_TABLE(avx512, Table, name)                    \
-  inline const Table& name() {                                \
-    const Target target = active_target();                    \
-    return target == Target::avx512 ? avx512::name##_table    \
-           : target == Target::avx2 ? avx2::name##_table      \
-                                    : baseline::name##_table; \
+#define LEVAN_KERNELS(Table, name)                              \
+  LEVAN_DECLARE_TABLE(baseline, Table, name)                    \
+  LEVAN_DECLARE_TABLE(avx2, Table, name)                        \
+  LEVAN_DECLARE_TABLE(avx512, Table, name)                      \
+  LEVAN_DECLARE_TABLE(vnni, Table, name)                        \
+  inline const Table& name() {                                  \
+    const Target target = active_target();                      \
+    return target == Target::vnni     ? vnni::name##_table      \
+           : target == Target::avx512 ? avx512::name##_table    \
+           : target == Target::avx2   ? avx2::name##_table      \
+                                      : baseline::name##_table; \
   }
 #else
 #define LEVAN_KERNELS(Table, name)           \
