@@ -15,7 +15,12 @@ PART_SIZE = 6
 MAX_ROOT_SIZE = 60
 MAX_PARTS = 32
 MAX_COMPONENTS = 4096
+MAX_WEIGHTS = 1 << 28
 MAX_INTERVAL = 40
+FILTER_SHAPES: dict[str, tuple[int | range, ...]] = {
+    "root": (*(range(1, MAX_ROOT_SIZE + 1),) * 2, CHANNELS),
+    "parts": (range(MAX_PARTS + 1), *(range(1, PART_SIZE + 1),) * 2, CHANNELS),
+}
 # The calibration that is typical of a latent SVM: log odds per unit of score, and the score of even odds.
 USUAL_SLOPE, USUAL_MIDPOINT = 6.0, -0.5
 
@@ -23,6 +28,21 @@ USUAL_SLOPE, USUAL_MIDPOINT = 6.0, -0.5
 def mirror_features(features: Any) -> Any:
     """The left-right mirror image of feature maps or filters, shaped (..., rows, columns, 32)."""
     return features[..., ::-1, _core.MIRRORED_CHANNELS]
+
+
+def check_shape(name: str, shape: tuple[int, ...], limits: tuple[int | range, ...]) -> None:
+    allowed = [size if isinstance(size, range) else range(size, size + 1) for size in limits]
+    if len(shape) != len(allowed) or any(n not in sizes for n, sizes in zip(shape, allowed, strict=True)):
+        wanted = ", ".join(f"{sizes[0]}..{sizes[-1]}" if len(sizes) > 1 else str(sizes[0]) for sizes in allowed)
+        raise InputError(f"{name} must have shape ({wanted}), got {shape!s:.80}")
+
+
+def check_totals(n_components: int, n_weights: int = 0) -> None:
+    """Refuses a detector that is past the limits. Mirror images count, and the weights are those of all filters."""
+    if not 1 <= n_components <= MAX_COMPONENTS:
+        raise InputError(f"a detector must have 1 to {MAX_COMPONENTS} components, got {n_components}")
+    if n_weights > MAX_WEIGHTS:
+        raise InputError(f"a detector's filters may have {MAX_WEIGHTS:,} weights in all, got {n_weights:,}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +79,8 @@ class Component:
     is_mirror: bool = False
 
     def __post_init__(self) -> None:
-        self._freeze("root", (range(1, MAX_ROOT_SIZE + 1),) * 2 + (CHANNELS,))
-        self._freeze("parts", (range(MAX_PARTS + 1), *(range(1, PART_SIZE + 1),) * 2, CHANNELS))
+        for name, shape in FILTER_SHAPES.items():
+            self._freeze(name, shape)
         n_parts = len(self.parts)
         self._freeze("bias", (2,))
         self._freeze("anchors", (n_parts, 2), np.int32)
@@ -72,14 +92,15 @@ class Component:
 
     def _freeze(self, name: str, shape: tuple[int | range, ...], dtype: type = np.float32) -> None:
         array: Any = np.array(getattr(self, name), dtype=dtype, order="C")
-        allowed = [size if isinstance(size, range) else range(size, size + 1) for size in shape]
-        if array.ndim != len(allowed) or any(n not in sizes for n, sizes in zip(array.shape, allowed, strict=True)):
-            wanted = ", ".join(f"{sizes[0]}..{sizes[-1]}" if len(sizes) > 1 else str(sizes[0]) for sizes in allowed)
-            raise InputError(f"{name} must have shape ({wanted}), got {array.shape}")
+        check_shape(name, array.shape, shape)
         if not np.isfinite(array).all():
             raise InputError(f"{name} holds a value that is not finite")
         array.flags.writeable = False
         object.__setattr__(self, name, array)
+
+    @property
+    def n_weights(self) -> int:
+        return self.root.size + self.parts.size
 
     def mirrored(self) -> "Component":
         """The component that finds the mirror image of what this one finds."""
@@ -148,8 +169,7 @@ class Model:
     provenance: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.components) <= MAX_COMPONENTS:
-            raise InputError(f"a model must have 1 to {MAX_COMPONENTS} components, got {len(self.components)}")
+        check_totals(len(self.components), sum(component.n_weights for component in self.components))
         if len({component.parts.shape[1:] for component in self.components if len(component.parts)}) > 1:
             raise InputError("all parts of a model must have one size")
         if not (isinstance(self.label, str) and isinstance(self.provenance, Mapping)):
