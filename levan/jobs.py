@@ -1,11 +1,14 @@
 """Threads for work that releases the GIL."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import lru_cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from levan.errors import InputError
 
@@ -42,3 +45,16 @@ def thread_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Holds BLAS, whose sums depend on its thread count, to one thread: from now, and to the end of a `with` block."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> Any:
+    """Finding the libraries is slow, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

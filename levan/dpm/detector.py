@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from math import inf, isnan
 from numbers import Real
 from typing import Any
@@ -20,8 +20,9 @@ from levan.dpm.finishing import VOTER_SCORE, default_thresholds, finish, part_bo
 from levan.dpm.model import MAX_COMPONENTS, MAX_INTERVAL, Component, Model
 from levan.dpm.scanning import Scanner
 from levan.errors import InputError
-from levan.images.loading import ImageLike, list_images, load_image
+from levan.images.loading import ImageLike, list_images, load_image, portable
 from levan.jobs import thread_count, thread_map
+from levan.runs.cluster import active_cluster, spread_map
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,12 @@ class Detector:
             _ = self._scanners  # built once, before the threads need it
             yield from thread_map(lambda source: detect_one(source, share), chain(first, rest), threads // share)
 
-        return results(iter(images))
+        def cluster_results(kept: Iterator[ImageLike], sent: Iterator[ImageLike]) -> Iterator[Detections]:
+            answers = spread_map(lambda source: replace(detect_one(source, 1), source=""), map(portable, sent), 1)
+            for source, found in zip(kept, answers, strict=True):  # an error is told in this machine's words
+                yield detect_one(source, threads) if found.error else replace(found, source=source)
+
+        return cluster_results(*tee(images)) if active_cluster() else results(iter(images))
 
     @cached_property
     def _scanners(self) -> list[tuple[Scanner, list[int]]]:

@@ -4,21 +4,24 @@ The objective is `|w|^2 / 2` plus the cost times the hinge loss of each positive
 photos. Positives are fixed between calls of `set_positives`; a position's placements share one slack.
 """
 
+import copyreg
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from levan.arrays import Ints
+from levan.arrays import Bytes, Floats, Ints
 from levan.dpm.examples import Examples, hash_rows, with_weights
 from levan.dpm.model import Component, Model
-from levan.dpm.photos import Photo
+from levan.dpm.photos import Photo, map_photos
 from levan.dpm.scanning import Placements, Scanner
 from levan.jobs import thread_map
 from levan.runs.progress import track
 from levan.svm.solver import solve
 
 HARD_SCORE = -1.002
+
+copyreg.pickle(Scanner, lambda scanner: (Scanner, (scanner.models,)))
 
 
 class LatentSVM:
@@ -125,10 +128,7 @@ def mine(
         batch, waiting = waiting[:batch_size], waiting[batch_size:]
         scanner = Scanner([svm.model for svm in svms])
 
-        def search(index: int, scanner: Scanner = scanner) -> Placements | None:
-            if (opened := photos[index].open()) is None:
-                return None
-            pixels, boxes = opened
+        def search(pixels: Bytes, boxes: Floats, scanner: Scanner = scanner) -> Placements:
             return scanner.scan(
                 pixels,
                 interval,
@@ -141,7 +141,7 @@ def mine(
             )
 
         before = fresh.copy()
-        for index, found in zip(batch, thread_map(search, batch, n_jobs), strict=True):
+        for index, found in zip(batch, map_photos(search, [photos[i] for i in batch], n_jobs=n_jobs), strict=True):
             next(progress)
             if not found:
                 continue

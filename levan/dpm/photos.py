@@ -1,14 +1,18 @@
 """Training photos, decoded only while they are in use."""
 
 import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from levan.arrays import Bytes, Floats
 from levan.errors import InputError
-from levan.images.loading import ImageLike, image_size, load_image
+from levan.images.loading import ImageLike, image_size, load_image, portable
+from levan.runs.cluster import spread_map
 
+Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
 
 
@@ -24,6 +28,9 @@ class Photo:
     max_side: int = 640
     border: float = 0
     is_unreadable: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"image": portable(self.image)}
 
     def open(self) -> tuple[Bytes, Floats] | None:
         """The pixels and the boxes at the size in use. An image that cannot be read is reported once and gives None."""
@@ -41,3 +48,18 @@ class Photo:
         if width := round(self.border * max(pixels.shape[:2])):
             return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), boxes + width
         return pixels, boxes
+
+
+def map_photos(
+    function: Callable[..., Result], photos: Sequence[Photo], *details: Iterable[Any], n_jobs: int | None
+) -> Iterator[Result | None]:
+    """`function(pixels, boxes, *its details)` for each photo, on threads or a cluster; None if it cannot be read."""
+
+    def apply(task: tuple[Any, ...]) -> Result | None:
+        opened = task[0].open()
+        return function(*opened, *task[1:]) if opened else None
+
+    for photo, result in zip(photos, spread_map(apply, zip(photos, *details, strict=True), n_jobs), strict=True):
+        if result is None:
+            photo.open()  # a worker's report of it does not reach this process
+        yield result

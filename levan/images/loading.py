@@ -76,6 +76,16 @@ def image_orientation(source: ImageLike) -> int:
         return _orientation(image)
 
 
+def portable(source: ImageLike) -> ImageLike:
+    """The same image in a form that can go to another process. What cannot be read stays unreadable."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source)
+    try:
+        return source if isinstance(source, bytes | np.ndarray) else load_image(source)
+    except InputError:
+        return b""
+
+
 def list_images(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:
     """The files under `folder` that may be images, sorted. Web images carry any extension, so few are ruled out."""
     return [path for path in list_files(folder, recursive) if may_be_image(path)]

@@ -1,4 +1,4 @@
-"""Independent tasks side by side through joblib, where one that fails does not stop the others."""
+"""Independent tasks side by side, in processes or on a cluster, where one that fails does not stop the others."""
 
 import logging
 import os
@@ -7,18 +7,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
-from threadpoolctl import ThreadpoolController
 
 from levan.errors import LevanError
-from levan.jobs import thread_count
+from levan.jobs import one_blas_thread, thread_count
+from levan.runs.cluster import active_cluster, spread_map
 from levan.runs.store import StoreError
 
 Result = TypeVar("Result")
@@ -37,30 +37,26 @@ def run_tasks(
 ) -> Iterator[Result | Failure]:
     """`function(*task)` for each task, lazily and in order. A full disk or a lack of memory stops them all."""
     workers = thread_count(n_jobs)
+    if workers == 1 or active_cluster():
+        yield from spread_map(partial(_attempt, function), tasks, 1, largest_batch=1)
+        return
     parallel = Parallel(
         workers, return_as="generator", max_nbytes=None, initializer=_depend_on, initargs=(os.getpid(),)
     )
-    with _ctrl_c_held() if workers > 1 else nullcontext():
+    with _ctrl_c_held():
         results = parallel(delayed(_attempt)(function, task) for task in tasks)
     yield from results
 
 
 def _attempt(function: Callable[..., Result], task: tuple[Any, ...]) -> Result | Failure:
     try:
-        # BLAS sums in an order that depends on its thread count.
-        with _thread_pools(len(sys.modules)).limit(limits=1):
+        with one_blas_thread():
             return function(*task)
     except (StoreError, MemoryError):
         raise
     except Exception as error:
         logger.debug("A task failed", exc_info=True)
         return Failure(str(error) if isinstance(error, LevanError) else f"{type(error).__name__}: {error}")
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(n_modules: int) -> Any:
-    """Finding the libraries is slow, so it is done again only after an import."""
-    return ThreadpoolController()
 
 
 @contextmanager

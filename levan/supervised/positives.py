@@ -8,12 +8,11 @@ from PIL import Image
 
 from levan.arrays import Bytes, Floats, Ints
 from levan.dpm.model import Component, Model, mirror_features
-from levan.dpm.photos import Photo
+from levan.dpm.photos import Photo, map_photos
 from levan.dpm.roots import facing_away, root_shape, warped_features
 from levan.dpm.scanning import EVERYWHERE, Placements, Scanner
 from levan.dpm.whitening import lda_root
 from levan.errors import InputError
-from levan.jobs import thread_map
 from levan.runs.progress import track
 from levan.supervised.census import FILLING
 
@@ -37,17 +36,14 @@ def first_root(
     """The whitened mean of one aspect group, whose boxes have `sizes`. With `mirror`, all are made to face one way."""
     shape = root_shape(sizes)
 
-    def warp(own: Objects) -> list[Floats]:
-        opened = own.photo.open()
-        return (
-            [warped_features(opened[0], box, shape) for box in opened[1][own.rows[own.groups == group]]]
-            if opened
-            else []
-        )
+    def warp(pixels: Bytes, boxes: Floats, rows: Ints) -> list[Floats]:
+        return [warped_features(pixels, box, shape) for box in boxes[rows]]
 
     holders = [own for own in objects if group in own.groups]
     chosen = [holders[index] for index in rng.permutation(len(holders))[:MOST_WARPED]]
-    features = np.array([one for some in thread_map(warp, chosen, n_jobs) for one in some][: 2 * MOST_WARPED])
+    rows = [own.rows[own.groups == group] for own in chosen]
+    warped = map_photos(warp, [own.photo for own in chosen], rows, n_jobs=n_jobs)
+    features = np.array([one for some in warped for one in some or ()][: 2 * MOST_WARPED])
     if not len(features):
         raise InputError("too few of the photos with boxes can be read")
     if mirror:
@@ -74,15 +70,13 @@ def place_on_boxes(
     scanner = Scanner([model])
     group_of = np.cumsum([not component.is_mirror for component in model.components]) - 1
 
-    def search(own: Objects) -> list[tuple[Placements, Floats, tuple[int, int]]]:
-        if (opened := own.photo.open()) is None:
-            return []
+    def search(pixels: Bytes, boxes: Floats, wanted: Ints) -> list[tuple[Placements, Floats, tuple[int, int]]]:
         results = []
-        for row, group in zip(own.rows, own.groups, strict=True):
-            for crop, box in _crops(opened[0], opened[1][row], mirror, copies):
+        for row, group in wanted:
+            for crop, box in _crops(pixels, boxes[row], mirror, copies):
                 size = crop.shape[1], crop.shape[0]
                 # An object that fills the photo would otherwise be matched by any huge window, once that is clipped.
-                fills = np.prod(box[2:] - box[:2]) >= FILLING * opened[0].shape[0] * opened[0].shape[1]
+                fills = np.prod(box[2:] - box[:2]) >= FILLING * pixels.shape[0] * pixels.shape[1]
                 frame = EVERYWHERE if fills else (0, 0, *size)
                 found = scanner.scan(
                     crop, INTERVAL, latent=True, boxes=box, overlap=overlap, frame=frame, features=True
@@ -92,8 +86,10 @@ def place_on_boxes(
                     results.append((found[rows], box, size))
         return results
 
-    for results in track(thread_map(search, objects, n_jobs), "Placing positives", len(objects)):
-        yield from results
+    wanted = (np.column_stack([own.rows, own.groups]) for own in objects)
+    placed = map_photos(search, [own.photo for own in objects], wanted, n_jobs=n_jobs)
+    for results in track(placed, "Placing positives", len(objects)):
+        yield from results or ()
 
 
 def _crops(pixels: Bytes, box: Floats, mirror: bool, copies: int) -> Iterator[tuple[Bytes, Floats]]:

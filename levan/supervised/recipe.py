@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levan.arrays import Ints
+from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.datasets.precision import match_boxes
 from levan.dpm.calibration import fit_calibration
 from levan.dpm.detector import Detector
 from levan.dpm.latent import LatentSVM, mine
 from levan.dpm.model import Model
 from levan.dpm.parts import add_parts
+from levan.dpm.photos import map_photos
 from levan.dpm.regression import fit_box_regression
 from levan.errors import InputError
-from levan.jobs import thread_map
 from levan.runs.progress import track
 from levan.supervised.census import LEAST_BOXES, Census
 from levan.supervised.positives import Objects, first_root, place_on_boxes
@@ -141,13 +141,12 @@ class Training:
     def _calibrate(self, model: Model, photos: Ints) -> tuple[float, float]:
         detector = Detector([model])
 
-        def judge(index: int) -> list[tuple[float, bool]]:
-            if (opened := self.census.photos[index].open()) is None:
-                return []
-            found = detector.detect(opened[0], threshold=-0.9, interval=5, n_jobs=1)
-            right, counted = match_boxes(found.boxes, opened[1], ~self.census.usable[index])
+        def judge(pixels: Bytes, boxes: Floats, usable: Bools) -> list[tuple[float, bool]]:
+            found = detector.detect(pixels, threshold=-0.9, interval=5, n_jobs=1)
+            right, counted = match_boxes(found.boxes, boxes, ~usable)
             return list(zip(found.scores[counted], right[counted], strict=True))
 
-        judged = track(thread_map(judge, photos, self.n_jobs), "Calibrating", len(photos))
-        scores, right = np.array([pair for pairs in judged for pair in pairs]).reshape(-1, 2).T
+        chosen, masks = [self.census.photos[i] for i in photos], [self.census.usable[i] for i in photos]
+        judged = track(map_photos(judge, chosen, masks, n_jobs=self.n_jobs), "Calibrating", len(photos))
+        scores, right = np.array([pair for pairs in judged for pair in pairs or ()]).reshape(-1, 2).T
         return fit_calibration(scores, right > 0)

@@ -12,6 +12,7 @@ import numpy as np
 from levan.errors import InputError
 from levan.jobs import thread_count
 from levan.report.run import CandidateRow, PhraseRow, Query, SuperngramRow
+from levan.runs.cluster import active_cluster
 from levan.runs.progress import track
 from levan.runs.store import Store, digest
 from levan.runs.workers import Failure, run_tasks
@@ -167,12 +168,12 @@ class Pipeline:
         return sorted(sound, key=lambda pair: pair[0].phrases[0])
 
     def finish(self, sound: Sequence[tuple[_Group, tasks.Superngram]], grouping: Grouping) -> list[Learned]:
-        """Stages 5 and 6: trained families. They take turns, each with all the threads."""
+        """Stages 5 and 6: trained families. They take turns with all the threads, or get one of a cluster's."""
         indices = [group.index for group, _ in sound]
         families = find_families(grouping.between[np.ix_(indices, indices)], [len(found.photos) for _, found in sound])
+        threads = 1 if active_cluster() else self.n_jobs
         work = [
-            ([sound[i][1] for i in members], self.background, self.recipe, self.seed, self.n_jobs)
-            for members in families
+            ([sound[i][1] for i in members], self.background, self.recipe, self.seed, threads) for members in families
         ]
         learned = []
         for members, outcome in zip(families, self._each(tasks.finish, work, "Training families", 1), strict=True):

@@ -178,7 +178,14 @@ def test_detect_loads_no_heavy_library():
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from levan.app.cli import main; main()"
     command = [sys.executable, "-c", script, "detect", "tile.levan", "photos", "--draw", "drawn"]
     loaded = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-    assert "levan.dpm.detector" in loaded and not {"sklearn", "scipy", "matplotlib", "requests"} & set(loaded)
+    assert "levan.dpm.detector" in loaded and not {
+        "sklearn",
+        "scipy",
+        "matplotlib",
+        "requests",
+        "joblib",
+        "dask",
+    } & set(loaded)
 
 
 def test_ctrl_c_ends_a_batch_without_a_traceback():

@@ -1,36 +1,14 @@
-"""Drawn pictures of two kinds of object on random clutter, and one run learned from them."""
+"""Folders of drawn pictures, and one run learned from them."""
 
 import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from drawn import draw_picture
+from PIL import Image
 
 import levan
-
-
-def draw_picture(rng, kind=None, size=(160, 128), share=(0.5, 0.7)):
-    """A picture, and the box of the object in it."""
-    blotches = rng.integers(60, 200, (6, 8, 3), np.uint8)
-    picture = Image.fromarray(blotches).resize(size, Image.Resampling.BICUBIC)
-    pen = ImageDraw.Draw(picture)
-    for _ in range(12):
-        pen.line((rng.random(4) * (size * 2)).tolist(), tuple(rng.integers(0, 256, 3)), 2)
-    span = size[0] * rng.uniform(*share) * np.array([1, 0.7])
-    corner = (size - span) * rng.uniform(0.3, 0.7, 2)
-
-    def at(*points):
-        return (corner + np.reshape(points, (-1, 2)) * span).ravel().tolist()
-
-    if kind == "cart":
-        pen.polygon(at(0, 0.75, 0, 0.35, 0.2, 0.35, 0.3, 0, 0.6, 0, 0.7, 0.35, 1, 0.4, 1, 0.75), "#d01010", "black", 2)
-        for x in 0.1, 0.62:
-            pen.ellipse(at(x, 0.6, x + 0.28, 1), "white", "black", 4)
-    if kind == "kite":
-        pen.polygon(at(0.5, 0, 1, 0.5, 0.5, 1, 0, 0.5), "#ffff30", "black", 3)
-        pen.polygon(at(0.5, 0.25, 0.75, 0.5, 0.5, 0.75, 0.25, 0.5), "#101060")
-    return picture, np.array(at(0, 0, 1, 1))
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levan.app.options import Jobs, ModelName, load_detector
+from levan.app.options import Jobs, ModelName, Scheduler, load_detector
 from levan.errors import InputError
+from levan.runs.cluster import use_scheduler
 from levan.runs.files import check_writable, write_text
 from levan.runs.progress import track
 
@@ -49,6 +50,7 @@ def command(
     max_size: Annotated[int | None, typer.Option(help="Largest object to look for, in pixels.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files in the output folders.")] = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find objects in images."""
     from levan.app import batch
@@ -88,20 +90,23 @@ def command(
 
     skipped: list[str] = []
     counts: list[int] = []
-    if folder:
-        for file, (path, found) in zip(files, results(), strict=True):
-            if not found.error:
-                write_text(file, writing.yolo_text(found, labels) if classes else writing.voc_text(path.name, found))
-        for file in classes:
-            write_text(file, "".join(f"{label}\n" for label in labels))
-    elif form == Format.COCO:
-        _emit([json.dumps(writing.coco_document(((names[p].as_posix(), f) for p, f in results()), labels))], out)
-    elif form == Format.JSON:
-        records = ",\n".join(json.dumps(writing.json_record(str(path), found)) for path, found in results())
-        _emit([f"[\n{records}\n]"], out)
-    else:
-        has_phrases = any(component.phrase for component in detector.components)
-        _emit(_table(results(), max(len(str(path)) for path in names), max(map(len, labels)), has_phrases), out)
+    with use_scheduler(scheduler):
+        if folder:
+            for file, (path, found) in zip(files, results(), strict=True):
+                if not found.error:
+                    write_text(
+                        file, writing.yolo_text(found, labels) if classes else writing.voc_text(path.name, found)
+                    )
+            for file in classes:
+                write_text(file, "".join(f"{label}\n" for label in labels))
+        elif form == Format.COCO:
+            _emit([json.dumps(writing.coco_document(((names[p].as_posix(), f) for p, f in results()), labels))], out)
+        elif form == Format.JSON:
+            records = ",\n".join(json.dumps(writing.json_record(str(path), found)) for path, found in results())
+            _emit([f"[\n{records}\n]"], out)
+        else:
+            has_phrases = any(component.phrase for component in detector.components)
+            _emit(_table(results(), max(len(str(path)) for path in names), max(map(len, labels)), has_phrases), out)
     _summarise(counts, skipped, [place for place in (folder or out, draw) if place])
 
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from levan.app.commands.vocabulary import AllowSexual, Concept, Corpora, Period, Phrases, Pos, Synonyms
+from levan.app.options import Jobs, Scheduler
+from levan.runs.cluster import use_scheduler
 
 
 def _search_option(*names: str, **details: Any) -> Any:
@@ -37,7 +39,8 @@ def command(
     ] = None,
     parts: Annotated[bool, typer.Option(help="Learn parts as well as roots.")] = True,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes every random choice.")] = 0,
-    jobs: Annotated[int | None, typer.Option(help="Cores to use. The default is all.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     pos: Pos = None,
     corpus: Corpora = None,
     synonyms: Synonyms = None,
@@ -67,18 +70,19 @@ def command(
         "scale": scale,
         "max_queries": max_queries,
     }
-    learn(
-        concept,
-        out=out,
-        images=images,
-        background=background,
-        exclude=exclude or (),
-        max_phrases=max_phrases,
-        images_per_phrase=images_per_phrase,
-        parts=parts,
-        random_state=seed,
-        n_jobs=jobs,
-        **{name: value for name, value in web_options.items() if value},
-    )
+    with use_scheduler(scheduler):
+        learn(
+            concept,
+            out=out,
+            images=images,
+            background=background,
+            exclude=exclude or (),
+            max_phrases=max_phrases,
+            images_per_phrase=images_per_phrase,
+            parts=parts,
+            random_state=seed,
+            n_jobs=jobs,
+            **{name: value for name, value in web_options.items() if value},
+        )
     print(out / f"{safe_name(concept)}.levan")
     print(out / "report.html")

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Actions, Dataset, Jobs
+from levan.app.options import Actions, Dataset, Jobs, Scheduler
 from levan.errors import InputError
+from levan.runs.cluster import use_scheduler
 from levan.runs.files import check_writable
 
 
@@ -26,6 +27,7 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same detector.")] = 0,
     actions: Actions = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train a detector on boxed images."""
     from levan.datasets.reading import count_labels, read_dataset
@@ -40,15 +42,16 @@ def command(
         present = ", ".join(f"{name} ({count})" for name, count in counts.most_common(40)) or "none"
         problem = "choose one with --label" if label is None else f"{label!r} is not among them"
         raise InputError(f"the labels of {dataset} are {present}: {problem}")
-    detector = train_samples(
-        samples,
-        label or matches[0],
-        background=background,
-        components=components,
-        mirror=mirror,
-        memory_gb=memory_gb,
-        random_state=seed,
-        n_jobs=jobs,
-    )
+    with use_scheduler(scheduler):
+        detector = train_samples(
+            samples,
+            label or matches[0],
+            background=background,
+            components=components,
+            mirror=mirror,
+            memory_gb=memory_gb,
+            random_state=seed,
+            n_jobs=jobs,
+        )
     detector.save(out)
     print(f"Saved {out}")
