@@ -1,21 +1,17 @@
 """The report of a learning run: one HTML page that needs no other file."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import jinja2
 from PIL import Image
 
 from levan.errors import InputError
 from levan.images.drawing import draw_boxes
 from levan.images.loading import load_image
+from levan.report.pages import picture_address, render
 from levan.report.templates import filter_picture
-from levan.runs.files import atomic_write
 
 if TYPE_CHECKING:
     from levan.dpm.model import Component
@@ -100,11 +96,6 @@ def write_report(
     notice: str = "",
 ) -> None:
     """Writes the page: the funnel, the components beside their best instances, the superngrams and every phrase."""
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"template": _template, "picture": _picture, "percent": "{:.0%}".format}
-    template = environment.from_string(files("levan.report").joinpath("run.html").read_text("utf-8"))
     candidates = [candidate for superngram in superngrams for candidate in superngram.candidates]
     funnel = {
         "Phrases": _tally([Query(1, {} if row.fate == "learned" else {row.fate: 1}) for row in phrases]),
@@ -112,11 +103,8 @@ def write_report(
         "Full images": _tally([row.images for row in phrases if row.images]),
         "Roots": _tally([Query(1, {} if row.fate == "kept" else {row.fate: 1}) for row in candidates]),
     }
-    page = template.render(
-        concept=concept, funnel=funnel, phrases=phrases, superngrams=superngrams, cards=cards, notice=notice
-    )
-    with atomic_write(path) as file:
-        file.write(page.encode(errors="replace"))
+    values = {"concept": concept, "phrases": phrases, "superngrams": superngrams, "cards": cards, "notice": notice}
+    render("run.html", path, {"template": _template, "picture": _picture}, funnel=funnel, **values)
 
 
 def _tally(queries: Sequence[Query]) -> Query:
@@ -126,19 +114,15 @@ def _tally(queries: Sequence[Query]) -> Query:
 
 
 def _template(component: "Component") -> str:
-    return _address(filter_picture(component.root, max(7, _SIDE // max(component.root.shape[:2]))))
+    return picture_address(filter_picture(component.root, max(7, _SIDE // max(component.root.shape[:2]))))
 
 
 def _picture(instance: Instance) -> str:
     try:
         pixels = load_image(instance.path, _SIDE)
     except InputError:  # the file went away during the run
-        return _address(Image.new("L", (_SIDE, _SIDE), "grey"))
+        return picture_address(Image.new("L", (_SIDE, _SIDE), "grey"))
     size = pixels.shape[1::-1] * 2
-    return _address(draw_boxes(pixels, [edge * side for edge, side in zip(instance.box, size, strict=True)], [""]))
-
-
-def _address(picture: Image.Image) -> str:
-    encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=65, optimize=True)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return picture_address(
+        draw_boxes(pixels, [edge * side for edge, side in zip(instance.box, size, strict=True)], [""])
+    )

@@ -83,4 +83,5 @@ def _depend_on(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    if sys.platform != "win32":  # where the parent's id never changes, and may be that of a launcher
+        threading.Thread(target=watch, daemon=True).start()

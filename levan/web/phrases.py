@@ -11,7 +11,10 @@ from levan.errors import InputError
 
 MAX_PHRASE_CHARACTERS = 100
 MAX_LIST_BYTES = 5_000_000
-_PHRASE_HEADINGS = {"phrase", "phrases", "query", "queries", "ngram", "ngrams", "variation", "variations", "term"}
+_WORD_HEADINGS = {"word", "words", "concept", "concepts", "keyword", "keywords", "term", "terms"}  # or entries
+_PHRASE_HEADINGS = {"phrase", "phrases", "query", "queries", "ngram", "ngrams", "variation", "variations"}
+_PHRASE_HEADINGS |= _WORD_HEADINGS
+_TITLE_ROWS = 5
 _COUNT_HEADINGS = {"count", "counts", "frequency", "freq", "n"}
 _SEXUAL = re.compile(
     r"""(porn|erotic|fetish|masturbat|orgasm|ejaculat|copulat|fornicat|prostitut|genital|sodom|zoophil|pa?edophil
@@ -94,7 +97,7 @@ def _read_rows(path: Path) -> list[tuple[str, int]]:
     for number, line in enumerate(text.splitlines(), 1):
         separator = next((mark for mark in "\t;|" if mark in line), ",")
         cells = [*map(clean, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))]
-        if not columns and _PHRASE_HEADINGS.intersection(cells):
+        if not columns and _is_header(cells, number, [above for above, _ in rows[: _TITLE_ROWS + 1]]):
             columns = [
                 i for names in (_PHRASE_HEADINGS, _COUNT_HEADINGS) for i, cell in enumerate(cells) if cell in names
             ]
@@ -104,6 +107,16 @@ def _read_rows(path: Path) -> list[tuple[str, int]]:
             if filled := [cell for cell in chosen if any(map(str.isalnum, cell))]:
                 rows.append((number, filled))
     return [_read_row(cells, f"{path}, line {number}") for number, cells in rows if cells[0] != "total"]
+
+
+def _is_header(cells: list[str], number: int, filled_above: list[int]) -> bool:
+    """Whether line `number` heads the columns. A list of words may well hold "word" or "concept" itself."""
+    filled = [cell for cell in cells if cell]
+    if _PHRASE_HEADINGS.isdisjoint(filled) or any(_count(cell) is not None for cell in filled):
+        return False
+    if len(filled) > 1:
+        return True
+    return len(filled_above) <= _TITLE_ROWS and not (filled[0] in _WORD_HEADINGS and number - 1 in filled_above)
 
 
 def _read_row(cells: list[str], place: str) -> tuple[str, int]:

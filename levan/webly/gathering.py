@@ -34,9 +34,46 @@ TOPICS = (
 )
 IMAGES_A_TOPIC = 25
 MIN_BACKGROUND_SHARE = 0.5
+_OFFLINE_OPTIONS = "--images and --background"
 
 
-class WebSource:
+class WordSource:
+    """The images that a search service has of each of `words`, which are kept in `folder`."""
+
+    _offline_options = "--images"
+
+    def __init__(
+        self, words: Iterable[str], folder: str | os.PathLike[str], search: str | ImageSearch = "commons"
+    ) -> None:
+        self.search = choose(search)
+        self.notice = self.search.notice
+        self._phrases = list(words)
+        self._queries = _Queries(self.search, Path(folder), self._offline_options)
+
+    def phrases(self) -> list[str]:
+        """The queries."""
+        return list(self._phrases)
+
+    def thumbnails(self, phrase: str, count: int) -> Gathered:
+        """Small images of the phrase."""
+        return self._gather(phrase, count, thumbnails=True)
+
+    def images(self, phrase: str, count: int) -> Gathered:
+        """Images of the phrase at up to 500 px."""
+        return self._gather(phrase, count, thumbnails=False)
+
+    def _gather(self, phrase: str, count: int, *, thumbnails: bool) -> Gathered:
+        haul = self._queries.get(phrase, count, thumbnails=thumbnails)
+        if isinstance(haul, Refused):
+            return Gathered(refusal=str(haul))
+        reasons = [*haul.failures, *map(str, haul.refusals)]
+        counts = len(haul.kept) + len(reasons) + haul.duplicate, len(reasons), haul.duplicate, len(haul.kept)
+        cause = f" (such as: {reasons[0]})" if reasons else ""
+        logger.info("%s: %d found, %d failed, %d duplicate, %d kept%s", phrase, *counts, cause)
+        return Gathered([_photo(path, hit) for path, hit in haul.kept], len(reasons), haul.duplicate)
+
+
+class WebSource(WordSource):
     """Finds the phrases of `concept` and their images, and keeps what it downloads in `folder`.
 
     Parameters
@@ -49,6 +86,8 @@ class WebSource:
     pos, corpus, synonyms, phrases, by_period, allow_sexual
         As for `levan.vocabulary`.
     """
+
+    _offline_options = _OFFLINE_OPTIONS
 
     def __init__(
         self,
@@ -68,8 +107,7 @@ class WebSource:
         allow_sexual: bool = False,
     ) -> None:
         concept = checked(concept, "the concept")
-        self.search = choose(search)
-        self.notice = self.search.notice
+        super().__init__((), folder, search)
         self.names = [concept, *([synonyms] if isinstance(synonyms, str) else synonyms)]
         budget = budgets.plan(scale, self.search, len(TOPICS) * -(-IMAGES_A_TOPIC // self.search.page_size))
         if max_queries is not None and max_queries < 1:
@@ -94,31 +132,8 @@ class WebSource:
         self._phrases = queries[: max_queries or (budget.queries if phrases is None else None)]
         self.max_phrases = max_phrases or budget.superngrams
         self.images_per_phrase = images_per_phrase or budget.images
-        self._queries = _Queries(self.search, Path(folder))
         budget = replace(budget, queries=len(self._phrases), superngrams=self.max_phrases)
         _show_estimate(replace(budget, images=self.images_per_phrase), len(queries), self.search)
-
-    def phrases(self) -> list[str]:
-        """The most frequent phrases that the budget allows, or all of the user's own."""
-        return list(self._phrases)
-
-    def thumbnails(self, phrase: str, count: int) -> Gathered:
-        """Small images of the phrase."""
-        return self._gather(phrase, count, thumbnails=True)
-
-    def images(self, phrase: str, count: int) -> Gathered:
-        """Images of the phrase at up to 500 px."""
-        return self._gather(phrase, count, thumbnails=False)
-
-    def _gather(self, phrase: str, count: int, *, thumbnails: bool) -> Gathered:
-        haul = self._queries.get(phrase, count, thumbnails=thumbnails)
-        if isinstance(haul, Refused):
-            return Gathered(refusal=str(haul))
-        reasons = [*haul.failures, *map(str, haul.refusals)]
-        counts = len(haul.kept) + len(reasons) + haul.duplicate, len(reasons), haul.duplicate, len(haul.kept)
-        cause = f" (such as: {reasons[0]})" if reasons else ""
-        logger.info("%s: %d found, %d failed, %d duplicate, %d kept%s", phrase, *counts, cause)
-        return Gathered([_photo(path, hit) for path, hit in haul.kept], len(reasons), haul.duplicate)
 
 
 def narrowed(source: Source, *, phrases: Any = None, search: object = None, **unused: object) -> Source:
@@ -170,12 +185,12 @@ def _gather_background(search: ImageSearch, folder: Path) -> list[tuple[str, str
 class _Queries:
     """Tells a refusal of one query, after which a run goes on, from a service that is out of reach."""
 
-    def __init__(self, search: ImageSearch, folder: Path) -> None:
-        self._store = Store(search, folder)
+    def __init__(self, search: ImageSearch, folder: Path, offline_options: str = _OFFLINE_OPTIONS) -> None:
+        self._store, self._offline_options = Store(search, folder), offline_options
         self._has_answered, self._refusals = False, 0
 
     def get(self, query: str, count: int, *, thumbnails: bool) -> Haul | Refused:
-        with _needing_network():
+        with _needing_network(self._offline_options):
             try:
                 haul = self._store.get(query, count, thumbnails=thumbnails)
             except Refused as error:
@@ -190,11 +205,11 @@ class _Queries:
 
 
 @contextmanager
-def _needing_network() -> Iterator[None]:
+def _needing_network(offline_options: str = _OFFLINE_OPTIONS) -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        way_out = "To learn with no network, give folders of photos with --images and --background"
+        way_out = f"To learn with no network, give folders of photos with {offline_options}"
         raise LevanError(f"{error}. The same command resumes later. {way_out}") from error
 
 

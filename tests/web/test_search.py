@@ -8,7 +8,7 @@ from levan.web import budget, client
 from levan.web.errors import Refused
 from levan.web.search import Hit, ImageSearch
 from levan.web.services import Commons, Openverse, SearXNG, choose
-from levan.webly.gathering import TOPICS, WebSource, background_pool, narrowed
+from levan.webly.gathering import TOPICS, WebSource, WordSource, background_pool, narrowed
 from levan.webly.sources import FolderSource
 
 HTML = b"<!doctype html><html>Sorry</html>"
@@ -165,6 +165,12 @@ def test_a_search_of_the_users_own(source, photo):
     found = source(search=Mine())
     assert [image.page for image in found.images("bay horse", 3).photos] == [""] * 3
     assert found.images("grey horse", 3).refusal == "closed today"
+
+
+def test_a_list_of_words_needs_no_corpus(web, hurry, tmp_path):
+    words = WordSource(["tent", "lake"], tmp_path)
+    assert words.phrases() == ["tent", "lake"] and len(words.images("lake", 3).photos) == 3
+    assert not web.asked("/extract")
 
 
 def test_the_background_is_gathered_once_and_leaves_out_the_concept(web, hurry, tmp_path):

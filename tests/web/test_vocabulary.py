@@ -225,6 +225,12 @@ def test_phrase_lists_as_people_save_them(write, text):
     assert levan.vocabulary("horse", phrases=write(text)) == EXPECTED
 
 
+@pytest.mark.parametrize("top", ["", "Word\n", "My words\n\nConcept\n"])
+def test_a_word_that_could_be_a_heading_costs_no_entry(write, top):
+    words = ["apple", "concept", "bay", "cat", "dog", "elm", "query", "word"]
+    assert [word for word, _ in levan.vocabulary("x", phrases=write(top + "\n".join(words)))] == words
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

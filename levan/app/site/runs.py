@@ -141,6 +141,7 @@ class Runs:
                     stderr=log,
                     env=os.environ | {"PYTHONIOENCODING": "utf-8"},
                     start_new_session=True,  # Ctrl-C reaches the server alone, which then knows that it was no failure
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
                 )
             self._active = name, process
         status = process.wait()

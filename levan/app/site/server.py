@@ -1,7 +1,5 @@
 """The page's addresses, and the checks that keep other web sites from using them."""
 
-import base64
-import io
 import re
 import threading
 from collections import Counter
@@ -17,6 +15,7 @@ from levan.dpm.detector import Detector, load
 from levan.dpm.files import BUNDLED, bundled_names
 from levan.errors import LevanError
 from levan.images.loading import load_image
+from levan.report.pages import picture_address
 
 MAX_UPLOAD_BYTES = 20_000_000
 MAX_SIDE = 1000
@@ -102,10 +101,10 @@ def create_app(runs: Runs) -> Flask:
         photo = request.get_data()
         with detecting:  # one photo at a time bounds the memory
             found = _detector(model).detect(load_image(photo, MAX_SIDE))
-            found.plot().save(picture := io.BytesIO(), "JPEG", quality=90)
+            picture = picture_address(found.plot(), quality=90)
         rows = zip(found.labels, found.phrases, found.scores.tolist(), found.boxes.tolist(), strict=True)
         return {
-            "picture": "data:image/jpeg;base64," + base64.b64encode(picture.getvalue()).decode(),
+            "picture": picture,
             "found": [
                 {"label": label, "phrase": phrase, "score": score, "box": box} for label, phrase, score, box in rows
             ],

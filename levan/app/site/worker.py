@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 
 from levan.app.cli import main
@@ -9,7 +10,10 @@ from levan.app.cli import main
 
 def _stop_with_server() -> None:
     os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGINT)
+    if sys.platform == "win32":  # where os.kill would end the process at once
+        signal.raise_signal(signal.SIGINT)
+    else:  # sent to the process, it also wakes the main thread from a wait
+        os.kill(os.getpid(), signal.SIGINT)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,33 @@
+"""HTML pages that need no other file."""
+
+import base64
+import io
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from PIL import Image
+
+from levan.runs.files import atomic_write
+
+
+def render(template: str, path: Path, filters: Mapping[str, Callable[..., str]] | None = None, **values: Any) -> None:
+    """Fills a template of this package, escaping every value, and writes the page. Templates extend base.html."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("levan.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"percent": "{:.0%}".format, **(filters or {})}
+    page = environment.get_template(template).render(values)
+    with atomic_write(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def picture_address(picture: Image.Image, quality: int = 65) -> str:
+    """The picture as a JPEG within an address, for the `src` of an image."""
+    picture.save(encoded := io.BytesIO(), "JPEG", quality=quality, optimize=True)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
