@@ -15,13 +15,15 @@ from levan.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MAX_THREADS = 1024
+
 
 def thread_count(n_jobs: int | None) -> int:
     """Threads meant by `n_jobs`: None or -1 is every core that the process may use, -2 all but one."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a non-zero integer or None, got {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
-        return int(n_jobs)
+        return min(int(n_jobs), MAX_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, cores + 1 + int(n_jobs or -1))
 

@@ -50,7 +50,7 @@ def _document_entries(document: dict[str, Any]) -> list[Entry]:
     for annotation in document["annotations"]:
         image_id, category = _id(annotation["image_id"]), _id(annotation.get("category_id", UNNAMED))
         if image_id not in entries or (labels and category not in labels):
-            what = f"image {image_id}" if image_id not in entries else f"category {category}"
+            what = f"image {image_id!r}" if image_id not in entries else f"category {category!r}"
             raise InputError(f"an annotation refers to {what}, which is not listed")
         box = annotation["bbox"] or [None] * 4
         if not isinstance(box, list) or len(box) != 4:

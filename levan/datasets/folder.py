@@ -128,11 +128,11 @@ def split_name(text: str) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[bytes]:
+def reading(path: Path, limit: int = MAX_FILE_BYTES) -> Iterator[bytes]:
     """The bytes of `path`. An error raised while they are in use is given the file's name."""
     try:
-        if (size := path.stat().st_size) > MAX_FILE_BYTES:
-            raise InputError(f"it has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}")
+        if (size := path.stat().st_size) > limit:
+            raise InputError(f"it has {size:,} bytes, over the limit of {limit:,}")
         yield path.read_bytes()
     except UnicodeDecodeError as error:
         raise InputError(f"cannot read {path}: it is not UTF-8 text; save it as UTF-8") from error

@@ -68,6 +68,8 @@ def _recognise(folder: Folder, actions: bool) -> tuple[str, Splits]:
     for form, reader in (("COCO", coco), ("YOLO", yolo), ("CSV", table)):
         if splits := reader.find_splits(folder):
             return form, splits
+    if tables := folder.annotations(*table.SUFFIXES):
+        raise InputError(f"found no annotations in {folder.path}: {tables[0].name} {table.NO_BOXES}")
     raise InputError(f"found no annotations in {folder.path}: expected VOC XML, COCO JSON, YOLO text or a CSV of boxes")
 
 
@@ -100,6 +102,7 @@ def _default_splits(folder: Folder, splits: Splits, purpose: Purpose | None) -> 
     return [name for name in splits if name not in ("val", "test")] or ["val"]
 
 
+@np.errstate(all="ignore")  # coordinates that are not finite get a warning of their own
 def _samples(entries: Iterable[Entry], name: str) -> list[Sample]:
     merged: dict[Path, Entry] = {}
     missing = []
@@ -114,6 +117,7 @@ def _samples(entries: Iterable[Entry], name: str) -> list[Sample]:
             size = image_size(image)
         except InputError as error:
             unreadable.append(str(error))
+            logger.warning("skipped: %s", error)
             continue
         corners: Floats = as_boxes([box.corners for box in entry.boxes]) * (size * 2 if entry.is_relative else 1)
         if entry.boxes and entry.size and np.min(entry.size) > 0 and entry.size != size:
@@ -129,7 +133,6 @@ def _samples(entries: Iterable[Entry], name: str) -> list[Sample]:
     if n_moved:
         logger.info("Fitted the boxes of %d images that were annotated at another size or rotation", n_moved)
     _warn(missing, "left out as missing")
-    _warn(unreadable, "left out as unreadable")
     _warn(resized, "not of the annotated size, so the boxes may be misplaced")
     _warn([str(s.image) for s in samples if not np.isfinite(s.boxes).all()], "with a box that lacks a coordinate")
     return samples

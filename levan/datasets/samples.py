@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from levan.errors import InputError
 from levan.images.loading import ImageLike
 
 
+@lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """What two spellings of one label have in common: "Dining table", "dining_table" and "diningtable" agree."""
     return "".join(unicodedata.normalize("NFC", label).casefold().replace("_", " ").split())
@@ -35,7 +37,8 @@ class Sample:
 
     def __post_init__(self) -> None:
         try:
-            boxes = np.array(self.boxes, np.float32, ndmin=2)
+            with np.errstate(over="ignore"):  # which gives infinity, and counts as a lacking coordinate
+                boxes = np.array(self.boxes, np.float32, ndmin=2)
         except (TypeError, ValueError) as error:
             raise InputError(f"boxes must be rows of four numbers x1, y1, x2, y2: {error}") from error
         if boxes.size and boxes.shape[1:] != (4,):

@@ -28,17 +28,20 @@ _HEADINGS = {
 _GEOMETRIES = (("x1", "y1", "x2", "y2"), ("x1", "y1", "width", "height"), ("xc", "yc", "width", "height"))
 _HEADLESS = ("image", "x1", "y1", "x2", "y2", "label")  # RetinaNet's form
 _TITLE_ROWS = 20
+_THOUSANDS = re.compile(r"-?[1-9]\d?,\d{3}(\.\d*)?")
+SUFFIXES = ".csv", ".tsv"
+NO_BOXES = "has no rows under headings like filename, label, xmin, ymin, xmax, ymax"
 
 Row = dict[str, str]
 
 
 def find_splits(folder: Folder) -> Splits:
     splits: dict[str, list[Entry]] = defaultdict(list)
-    for path in folder.annotations(".csv", ".tsv"):
+    for path in folder.annotations(*SUFFIXES):
         with reading(path) as data:
             table = _table(data.decode("utf-8-sig"))
             if table is None and folder.is_file:
-                raise InputError("found no row of headings like filename, label, xmin, ymin, xmax, ymax")
+                raise InputError(f"it {NO_BOXES}")
             for split, entry in _entries(folder, path, *table) if table else ():
                 splits[split].append(entry)
     return dict(splits)
@@ -77,18 +80,29 @@ def _row(number: int, cells: list[str], columns: dict[str, int], width: int) -> 
 
 
 def _number_reader(cells: list[str]) -> Callable[[str, str], float]:
-    """Reads 12,5 as a decimal. Where every comma might equally mark thousands, as in 1,250, the cell is refused."""
-    if any("," in cell and not re.fullmatch(r"-?[1-9]\d?,\d{3}(\.\d*)?", cell) for cell in cells):
-        # Where commas are decimal, the point in 1.250 marks thousands.
-        return lambda cell, what: to_number(re.sub(r"^([1-9]\d?)\.(?=\d{3}\b)", r"\1", cell).replace(",", "."), what)
-    return to_number
+    """Reads 12,5 as a decimal. Whether 1,250 is one too, the other cells must show, or it is refused."""
+    commas_are_decimal = any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
+    points_are_decimal = any(re.fullmatch(r"[-\d,]*\.(\d\d?|\d{4,})", cell) for cell in cells)
+
+    def read(cell: str, what: str) -> float:
+        if cell.isdecimal():
+            return float(cell)
+        cell = re.sub(r"(?<=\d)[\s'](?=\d{3}\b)", "", cell)
+        if commas_are_decimal:  # and then the point in 1.250 marks thousands
+            return to_number(re.sub(r"^([1-9]\d?)\.(?=\d{3}\b)", r"\1", cell).replace(",", "."), what)
+        if "," in cell and not points_are_decimal:
+            raise InputError(f"{what} must be a number with no mark for thousands, got {cell!r}")
+        return to_number(cell.replace(",", ""), what)
+
+    return read
 
 
 def _entries(folder: Folder, path: Path, rows: dict[int, Row], geometry: tuple[str, ...]) -> list[tuple[str, Entry]]:
     read_number = _number_reader([row[key] for row in rows.values() for key in geometry])
     entries: dict[tuple[str, str], Entry] = {}
+    own_split = folder.split_of(path)
     for number, row in rows.items():
-        name, split = row["image"], split_name(row.get("split", "")) or folder.split_of(path)
+        name, split = row["image"], split_name(row.get("split", "")) or own_split
         if not name:
             raise InputError(f"line {number} names no image")
         if (split, name) not in entries:

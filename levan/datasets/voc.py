@@ -1,9 +1,11 @@
 """PASCAL VOC's XML, one file an image, with or without the kit's folders; and CVAT's own XML."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, fromstring
 
 from defusedxml import DefusedXmlException, ElementTree
 
@@ -41,14 +43,26 @@ def find_splits(folder: Folder, actions: bool = False) -> Splits:
 def _parse(path: Path) -> Element:
     with reading(path) as data:
         try:
-            root: Element = ElementTree.fromstring(data.lstrip())
+            # Entities are declared with "<!", or in UTF-16. Where they cannot be, the quicker parser is safe.
+            parse = ElementTree.fromstring if b"<!" in data or b"\0" in data else fromstring
+            root: Element = parse(data.lstrip())
         except DefusedXmlException:
             raise InputError("it declares XML entities, which levan does not expand") from None
         except LookupError as error:  # an unknown encoding
             raise InputError(str(error)) from None
     for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
+        element.tag = _plain_tag(element.tag)
     return root
+
+
+@lru_cache(maxsize=1024)
+def _plain_tag(tag: str) -> str:
+    return tag.rpartition("}")[2].lower()
+
+
+def _numbers(parent: Element, holder: str, names: Sequence[str]) -> list[float]:
+    element = parent.find(holder)
+    return [to_number(None if element is None else element.findtext(name), name) for name in names]
 
 
 def _image_lists(folder: Folder, task: str) -> list[Path]:
@@ -77,7 +91,7 @@ def _listed(lists: list[Path], annotations: list[Path]) -> dict[str, list[Path]]
 
 def _entries(folder: Folder, paths: list[Path], actions: bool) -> Iterator[Entry]:
     for path in paths:
-        if not path.exists():
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises if the name is too long)
             yield Entry(str(path), None)
         elif (root := _parse(path)).tag == "annotation":
             stated = root.findtext("filename", "").strip()
@@ -85,15 +99,15 @@ def _entries(folder: Folder, paths: list[Path], actions: bool) -> Iterator[Entry
                 # Pairs get renamed together while the name inside goes stale, so the file's own name comes first.
                 own = stated if Path(stated).stem == path.stem else path.stem
                 image = folder.find_image(own, path) or folder.find_image(stated, path)
-                width, height = (to_number(root.findtext(f"size/{side}"), side) for side in ("width", "height"))
-                boxes = [box for item in root.iterfind("object") for box in _boxes(item, actions)]
+                width, height = _numbers(root, "size", ("width", "height"))
+                boxes = [box for item in root.findall("object") for box in _boxes(item, actions)]
             except InputError as error:
                 raise InputError(f"cannot read {path}: {error}") from error
             yield Entry(stated or path.stem, image, boxes, (width, height))
 
 
 def _boxes(item: Element, actions: bool) -> Iterator[Box]:
-    x1, y1, x2, y2 = (to_number(item.findtext(f"bndbox/{corner}"), corner) for corner in CORNERS)
+    x1, y1, x2, y2 = _numbers(item, "bndbox", CORNERS)
     labels = [item.findtext("name", "").strip() or UNNAMED]
     if actions:
         labels += [action.tag for action in item.iterfind("actions/*") if to_flag(action.text)]

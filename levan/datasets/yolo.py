@@ -1,5 +1,6 @@
 """YOLO's text files, one an image, in the layouts of Ultralytics, Roboflow, Darknet and labelImg."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,6 +12,7 @@ from levan.errors import InputError
 from levan.images.loading import list_images
 
 _SPLITS = ("train", "val", "test")
+MAX_SETTINGS_BYTES = 5_000_000  # YAML is slow to parse
 
 
 def find_splits(folder: Folder) -> Splits:
@@ -18,8 +20,8 @@ def find_splits(folder: Folder) -> Splits:
     if folder.is_file and not settings:
         return {}
     if settings:
-        stated = settings_path.parent / str(settings.get("path") or ".")
-        folder = Folder(stated if stated.is_dir() else settings_path.parent)
+        stated = settings_path.parent / (place if isinstance(place := settings.get("path"), str) else ".")
+        folder = Folder(stated if os.path.isdir(stated) else settings_path.parent)  # noqa: PTH112 (long names)
     label_files = _label_files(folder)
     if not label_files:
         return {}
@@ -42,7 +44,7 @@ def find_splits(folder: Folder) -> Splits:
 def _settings(folder: Folder) -> tuple[Path, dict[str, Any]]:
     """Ultralytics' data.yaml, under any name: the one nearest the top."""
     for path in sorted(folder.annotations(".yaml", ".yml"), key=lambda path: len(path.parts)):
-        with reading(path) as data:
+        with reading(path, MAX_SETTINGS_BYTES) as data:
             try:
                 # Every value stays text, so that classes called "no", "on" or "007" keep their names.
                 document = yaml.load(data, yaml.BaseLoader)
@@ -105,7 +107,7 @@ def _locate(root: Path, place: str) -> Path | None:
     tails = [root.joinpath(*parts[start:]) for start in range(max(1, len(parts) - 1))]
     if parts and parts[-1].lower().endswith(".txt"):
         tails.append(root / parts[-1])
-    return next((path for path in tails if path.exists()), None)
+    return next(filter(os.path.exists, tails), None)
 
 
 def _boxes(path: Path, names: dict[str, str], has_key_points: bool) -> list[Box]:

@@ -158,7 +158,7 @@ def _parse_arcs(line: str) -> tuple[list[tuple[Token, Token]], str]:
 def _counts(text: str, is_arcs: bool, by_year: bool) -> tuple[int, dict[str, int]]:
     """A line's total and, if asked for, its counts by year."""
     if is_arcs and not by_year:
-        return int(text.partition("\t")[0]), {}
+        return _possible(int(text.partition("\t")[0])), {}
     numbers = text.translate(_SEPARATORS).split()
     if numbers and (is_arcs or len(numbers) == 1):
         total, years, counts = int(numbers[0]), numbers[1::2], numbers[2::2]
@@ -169,5 +169,11 @@ def _counts(text: str, is_arcs: bool, by_year: bool) -> tuple[int, dict[str, int
         total = sum(map(int, counts))
     by_years = Counter[str]()
     for year, count in zip(years, counts, strict=True) if by_year else ():
-        by_years[str(int(year))] += int(count)
-    return total, by_years
+        by_years[str(int(year))] += _possible(int(count))
+    return _possible(total), by_years
+
+
+def _possible(count: int) -> int:
+    if not 0 <= count < 2**63:
+        raise ValueError(count)
+    return count

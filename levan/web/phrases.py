@@ -95,6 +95,8 @@ def _read_rows(path: Path) -> list[tuple[str, int]]:
     rows: list[tuple[int, list[str]]] = []
     columns: list[int] = []
     for number, line in enumerate(text.splitlines(), 1):
+        if line.startswith('"') and line.count('"') % 2:
+            raise InputError(f"{path}, line {number}: a quote is not closed; does a cell hold a line break?")
         separator = next((mark for mark in "\t;|" if mark in line), ",")
         cells = [*map(clean, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))]
         if not columns and _is_header(cells, number, [above for above, _ in rows[: _TITLE_ROWS + 1]]):

@@ -1,6 +1,7 @@
 """The interface to an image search, which users may implement for a service of their own."""
 
 import json
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from typing import Any
 from levan.web.client import Client
 from levan.web.errors import Refused, Unusable
 from levan.web.limits import Gate
+
+logger = logging.getLogger(__name__)
 
 MAX_PAGES = 50
 
@@ -81,7 +84,10 @@ def collect(pages: Iterable[list[Hit]], count: int) -> list[Hit]:
             before = len(hits)
             for hit in page:
                 hits.setdefault(hit.url, hit)
-            if len(hits) >= count or (page and len(hits) == before):
+            if len(hits) >= count:
+                break
+            if page and len(hits) == before:
+                logger.info("The service repeats itself after %d of the %d results wanted", len(hits), count)
                 break
     except (AttributeError, LookupError, TypeError) as error:
         raise Refused(f"the reply is not in the documented form ({type(error).__name__})") from error

@@ -222,8 +222,9 @@ def test_tables_as_people_save_them(write, text):
     assert rows(read_dataset(write({"a.jpg": image(), "boxes.csv": text}))) == [[("car", 10.5, 20, 110, 70)]]
 
 
-def test_points_mark_thousands_where_commas_are_decimal(write):
-    root = write({"a.jpg": image(), "boxes.csv": "image;x1;y1;x2;y2\na.jpg;0,5;2;1.250;1.400,5"})
+@pytest.mark.parametrize("cells", ["0,5;2;1.250;1.400,5", "0.5;2;1,250;1,400.5", "0,5;2;1\u00a0250;1'400,5"])
+def test_other_cells_tell_thousands_from_decimals(write, cells):
+    root = write({"a.jpg": image(), "boxes.csv": f"image;x1;y1;x2;y2\na.jpg;{cells}"})
     assert rows(read_dataset(root)) == [[("object", 0.5, 2, 1250, 1400.5)]]
 
 
@@ -288,6 +289,7 @@ def test_a_photo_that_nobody_annotated_is_no_negative(write, caplog):
         ("x.json", coco({"gone": []}), "gone.jpg is missing"),
         ("x.csv", 'image,x1,y1,x2,y2\na.jpg,1,2,"1,250",4', "x2 on line 2 must be a number"),
         ("x.csv", "image,x1,y1,x2,y2\na.jpg,1,5,2,5,30,40", "line 2 has more cells"),
+        ("x.csv", "image,x1,y1,x2\na.jpg,1,2,3", r"x\.csv has no rows under headings"),
         ("notes.md", "", "found no annotations"),
     ],
 )

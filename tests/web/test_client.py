@@ -182,6 +182,14 @@ def test_redirects_are_bounded_and_their_bodies_unread(client, server):
         client.download(server.url)
 
 
+def test_a_picture_that_redirects_to_an_endless_stream_is_given_up(client, server, monkeypatch):
+    monkeypatch.setattr(http, "MAX_BYTES", 100_000)
+    server.routes["/a.png"] = b"", 302, {"Location": "/live"}
+    server.routes["/live"] = lambda request: request.forever(b"HTTP/1.1 200 OK\r\nContent-Type: video/mp2t\r\n\r\n")
+    with pytest.raises(Unusable, match="100,000 bytes"):
+        client.download(f"{server.url}/a.png")
+
+
 def test_a_cut_body_is_asked_for_again(client, server):
     cut = b"photo", 200, {}, 2
     server.routes |= {"/once": [cut, b"photo"], "/always": cut}

@@ -6,7 +6,7 @@ import pytest
 from levan import InputError, LevanError
 from levan.web import budget, client
 from levan.web.errors import Refused
-from levan.web.search import Hit, ImageSearch
+from levan.web.search import Hit, ImageSearch, collect
 from levan.web.services import Commons, Openverse, SearXNG, choose
 from levan.webly.gathering import TOPICS, WebSource, WordSource, background_pool, narrowed
 from levan.webly.sources import FolderSource
@@ -32,6 +32,13 @@ def test_paging_keeps_rank_and_stops(web, hurry, name, pages):
     assert [int(hit.url.split("/")[-2]) for hit in hits] == list(range(64))
     assert len(web.asked("/")) == pages
     assert [len(search.search(query, 200, thumbnails=True)) for query in ("bay horse", "rare", "none")] == [70, 3, 0]
+
+
+def test_a_service_that_repeats_its_first_page_is_left_and_said_to(caplog):
+    pages = iter([[Hit(str(number)) for number in range(100)]] * 10)
+    with caplog.at_level(logging.INFO, "levan"):
+        assert len(collect(pages, 1000)) == 100
+    assert len(list(pages)) == 8 and "after 100 of the 1000" in caplog.text
 
 
 def test_commons_keeps_its_pace_and_queries_stay_words(web, monkeypatch):

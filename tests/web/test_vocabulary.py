@@ -238,8 +238,9 @@ def test_a_word_that_could_be_a_heading_costs_no_entry(write, top):
         ("bay horse".encode("utf-16"), "UTF-8"),
         ("bay horse, grey horse", "line 1"),
         ("x" * 200, "100"),
+        ('"bay\nhorse",3', "line break"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_bad_phrase_lists(write, content, message):
     with pytest.raises(levan.InputError, match=message):
