@@ -1,6 +1,7 @@
 """The one image loader: files, encoded bytes, PIL images and arrays all become upright 8-bit RGB."""
 
 import io
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,10 +17,16 @@ from levan.errors import InputError
 
 ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
-MAX_PIXELS = 128_000_000
+logger = logging.getLogger(__name__)
+
+MAX_PIXELS, MAX_LENGTH = 128_000_000, 1_000_000
+MAX_FILE_BYTES = 1 << 30  # holds the largest image, uncompressed at 16 bits with alpha
 # Formats that photos come in. Pillow knows more, some of which it hands to outside programs.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "icon\r", "readme", "license"}
+_LITTER = {
+    *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"),
+    *("__macosx", "icon\r", "@eadir", "__pycache__", "readme", "license"),
+}
 _SIDECARS = {
     *(".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".md", ".names", ".data", ".cache"),
     *(".xmp", ".aae", ".log", ".zip", ".levan", ".mat", ".npy", ".npz", ".py", ".labels", ".pt"),
@@ -34,6 +41,9 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# The turns that make rows of columns, and those that put the last rows or columns on top.
+_SIDEWAYS, _BOTTOM_UP = ({_TO_UPRIGHT[tag] for tag in tags} for tags in ((5, 6, 7, 8), (3, 4, 7, 8)))
+_STRIP_PIXELS = 200_000
 
 
 def load_image(source: ImageLike, max_side: int | None = None) -> Bytes:
@@ -56,8 +66,11 @@ def load_image(source: ImageLike, max_side: int | None = None) -> Bytes:
         draft = image.draft(None, size) if size != image.size and image is not source else None
         image = _to_rgb(image)
         if image.size != size:
+            if turn is not None and not draft:  # resizing then rounds as it does for the upright picture
+                image, turn = image.transpose(turn), None
+                size = _shrunk(image.size, max_side)
             image = image.resize(size, Image.Resampling.BICUBIC, box=draft[1] if draft else None)
-        return np.asarray(image if turn is None else image.transpose(turn))
+        return _upright_array(image, turn)
 
 
 def image_size(source: ImageLike) -> tuple[int, int]:
@@ -105,10 +118,14 @@ def list_files(folder: str | os.PathLike[str], recursive: bool = True) -> list[P
         for entry in sorted(os.scandir(here), key=lambda entry: entry.name):
             if entry.name.startswith(".") or entry.name.lower() in _LITTER:
                 continue
-            if entry.is_file():
-                yield here / entry.name
-            elif recursive and entry.is_dir():
-                yield from walk(here / entry.name, above | {real})
+            path = here / entry.name
+            try:
+                if entry.is_file() or (entry.is_symlink() and not path.exists()):  # a broken link is a bad file
+                    yield path
+                elif recursive and entry.is_dir():
+                    yield from walk(path, above | {real})
+            except OSError as error:
+                logger.warning("skipped: cannot read %s: %s", path, error.strerror)
 
     try:
         return list(walk(Path(folder), frozenset()))
@@ -127,15 +144,20 @@ def _opened(source: ImageLike) -> Iterator[Image.Image]:
             _checked_size(*source.size)
             yield source
             return
+        n_bytes = len(source) if isinstance(source, bytes) else os.stat(name).st_size  # noqa: PTH116 (it is quicker)
+        if n_bytes > MAX_FILE_BYTES:
+            raise InputError(f"it has {n_bytes:,} bytes, over the limit of {MAX_FILE_BYTES:,}")
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else name, formats=FORMATS) as image:
             _checked_size(*image.size)
+            image.filename = ""  # or Pillow maps the file into memory, which scrambles a TIFF that lies on its side
             yield image
     except UnidentifiedImageError as error:
-        is_empty = not (source if isinstance(source, bytes) else Path(name).stat().st_size)
-        cause = "it is empty" if is_empty else "it is not an image in a supported format"
+        cause = "it is not an image in a supported format" if n_bytes else "it is empty"
         raise InputError(f"cannot read {name}: {cause}") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"cannot read {name}: it is over the limit of {MAX_PIXELS:,} pixels") from error
+    except MemoryError as error:
+        raise InputError(f"cannot read {name}: there is not enough memory to decode it") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged data
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -143,6 +165,8 @@ def _opened(source: ImageLike) -> Iterator[Image.Image]:
 def _checked_size(width: int, height: int) -> tuple[int, int]:
     if not 0 < width * height <= MAX_PIXELS:
         raise InputError(f"an image must have 1 to {MAX_PIXELS:,} pixels, got {width}x{height}")
+    if max(width, height) > MAX_LENGTH:
+        raise InputError(f"an image may be at most {MAX_LENGTH:,} pixels long, got {width}x{height}")
     return width, height
 
 
@@ -160,14 +184,41 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
+def _upright_array(image: Image.Image, turn: Image.Transpose | None) -> Bytes:
+    """Pillow copies twice on the way to an array, and once more to turn. A strip at a time, that stays in cache."""
+    if image.width * image.height <= _STRIP_PIXELS:
+        return np.asarray(image if turn is None else image.transpose(turn))
+    is_sideways = turn in _SIDEWAYS
+    width, height = image.size[::-1] if is_sideways else image.size
+    pixels, step = np.empty((height, width, 3), np.uint8), -(-_STRIP_PIXELS // width)
+    for top in range(0, height, step):
+        bottom = min(top + step, height)
+        start, end = (height - bottom, height - top) if turn in _BOTTOM_UP else (top, bottom)
+        strip = image.crop((start, 0, end, width) if is_sideways else (0, start, width, end))
+        pixels[top:bottom] = np.asarray(strip if turn is None else strip.transpose(turn))
+    return pixels
+
+
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "F":
         image = Image.fromarray(_to_bytes(np.asarray(image)))
     elif image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip at 255
-        image = Image.fromarray(_to_bytes(np.asarray(image).clip(0, 65535).astype(np.uint16)))
+        image = _from_deep_grey(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_deep_grey(image: Image.Image) -> Image.Image:
+    values = np.asarray(image)
+    if image.mode == "I" and image.format != "PPM":  # 32 bits, of which any number may be in use
+        low, high = values.min(), values.max()
+        if low < 0 or high > 65535 or 0 < high < 256:
+            raise InputError(f"it has signed or 32-bit values, {low}..{high}, on no known scale; convert it to 8 bits")
+    grey = _to_bytes(values.astype(np.uint16))
+    if (transparent := image.info.get("transparency")) is not None:
+        grey[values == transparent] = 255
+    return Image.fromarray(grey)
 
 
 def _to_bytes(array: NDArray[Any]) -> Bytes:

@@ -1,5 +1,6 @@
 """Training a detector from boxed images."""
 
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
@@ -10,17 +11,21 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 import levan
+from levan.datasets.precision import match_boxes
 from levan.datasets.samples import Sample
 from levan.dpm.blocks import whole_number
 from levan.dpm.detector import Detector
 from levan.errors import InputError
 from levan.images.loading import ImageLike, list_images
 from levan.jobs import thread_count
-from levan.supervised.census import MOST_SIDE, take_census
+from levan.supervised.census import MOST_SIDE, Census, take_census
 from levan.supervised.recipe import Recipe, Training
 
 Background = str | os.PathLike[str] | Iterable[ImageLike] | None
 
+logger = logging.getLogger(__name__)
+
+TRIAL_PHOTOS = 50
 LEAST_MEMORY_GB = 1.0
 # The libraries, the whitening, and examples on their way to the cache.
 OVERHEAD_BYTES = 5e8
@@ -114,7 +119,17 @@ def train_samples(
         model = Training(census, recipe, cache_bytes, threads).run(label)
     data = {"photos": len(census.photos), "boxes": census.box_count, "boxes left out": census.left_out}
     provenance = {"method": "trained with boxes", "levan": levan.__version__, "data": data, "settings": asdict(recipe)}
-    return Detector([replace(model, provenance=provenance)])
+    detector = Detector([replace(model, provenance=provenance)])
+    if not _finds_an_object(detector, census):
+        logger.warning("the detector finds no %s even in its training photos; are the boxes in the right place?", label)
+    return detector
+
+
+def _finds_an_object(detector: Detector, census: Census) -> bool:
+    holders = [photo for photo, usable in zip(census.photos, census.usable, strict=True) if usable.any()]
+    opened = filter(None, (photo.open() for photo in holders[:TRIAL_PHOTOS]))
+    best = ((detector.detect(pixels, max_detections=1, n_jobs=1).boxes, boxes) for pixels, boxes in opened)
+    return any(match_boxes(found, boxes)[0].any() for found, boxes in best)
 
 
 def _sample(image: ImageLike, boxes: Any, label: str) -> Sample:

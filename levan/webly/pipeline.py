@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from levan.errors import InputError
+from levan.images.loading import load_image
 from levan.jobs import thread_count
 from levan.report.run import CandidateRow, PhraseRow, Query, SuperngramRow
 from levan.runs.cluster import active_cluster
@@ -62,11 +63,12 @@ class Pipeline:
         self.source, self.store, self.recipe, self.seed, self.n_jobs = source, Store(folder), recipe, seed, n_jobs
         self.phrases = {name: PhraseRow(name) for name in source.phrases()}
         self.superngrams: list[SuperngramRow] = []
+        self._unreadable: set[Path] = set()
         pool = [background[i] for i in np.random.default_rng(seed).permutation(len(background))[:MAX_BACKGROUND]]
         screening = self.store.cached(
             "images", digest(tasks.contents(pool), seed), lambda: collect(pool, seed)
         ).screening
-        _warn_of_unreadable(pool, screening.reasons)
+        self._warn_of_unreadable(pool, screening.reasons)
         self.background = [pool[index] for index in screening.kept]
         if len(self.background) < MIN_THUMBNAILS:
             raise InputError(f"the background has {len(self.background)} usable images, and needs {MIN_THUMBNAILS}")
@@ -92,6 +94,7 @@ class Pipeline:
         ):
             if self._succeeded(verdict, [name]):
                 verdicts[name] = verdict
+                self._warn_of_unreadable(answer.photos, verdict.screening.reasons)
                 self.phrases[name].precision = verdict.precision
                 self.phrases[name].thumbnails = _counted(answer, verdict.screening.reasons)
         kept = {name: verdict for name, verdict in verdicts.items() if not verdict.fault}
@@ -205,8 +208,17 @@ class Pipeline:
                 self.phrases[name].fate, self.phrases[name].detail = "failed", outcome.reason
         return not isinstance(outcome, Failure)
 
+    def _warn_of_unreadable(self, photos: Sequence[Photo], reasons: Sequence[str]) -> None:
+        for photo, reason in zip(photos, reasons, strict=True):
+            if reason == UNREADABLE and photo.path not in self._unreadable:
+                self._unreadable.add(photo.path)
+                try:
+                    load_image(photo.path)  # the saved screening does not hold the cause
+                except InputError as error:
+                    logger.warning("skipped: %s", error)
+
     def _note_images(self, group: _Group, reasons: Sequence[str], held_out: Any) -> None:
-        _warn_of_unreadable(group.photos, reasons)
+        self._warn_of_unreadable(group.photos, reasons)
         group.row.n_training, group.row.n_validation = int((~held_out).sum()), int(held_out.sum())
         for name, answer in group.answers.items():
             own = [reason for reason, phrase in zip(reasons, group.phrases, strict=True) if phrase == name]
@@ -217,12 +229,6 @@ class Pipeline:
 def _counted(answer: Gathered, reasons: Sequence[str]) -> Query:
     dropped = Counter({"failed": answer.failed, "duplicate": answer.duplicate, "over the limit": answer.unused})
     return Query(len(answer.photos) + dropped.total(), dropped + Counter(filter(None, reasons)))
-
-
-def _warn_of_unreadable(photos: Sequence[Photo], reasons: Sequence[str]) -> None:
-    for photo, reason in zip(photos, reasons, strict=True):
-        if reason == UNREADABLE:
-            logger.warning("skipped: cannot read %s as an image", photo.path)
 
 
 def _note_merges(groups: Sequence[_Group], pool: Pool) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from levan.errors import InputError
-from levan.images.loading import list_images
+from levan.images.loading import MAX_FILE_BYTES, list_images
 
 IMAGES_PER_PHRASE = 200
 
@@ -30,6 +30,8 @@ class Photo:
         """Names the file's content, so that saved work outlives a move but not an edit. Empty if it cannot be read."""
         try:
             with Path(self.path).open("rb") as file:
+                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:  # a film, say, which will be skipped
+                    return ""
                 return hashlib.file_digest(file, "sha256").hexdigest()[:32]
         except OSError:
             return ""

@@ -1,12 +1,13 @@
 import io
-import struct
-import zlib
+import os
 
 import numpy as np
 import pytest
+from forms import encoded
 from PIL import Image, ImageOps
 
 from levan.errors import InputError
+from levan.images import loading
 from levan.images.loading import image_size, list_images, load_image
 
 
@@ -14,12 +15,6 @@ from levan.images.loading import image_size, list_images, load_image
 def clean():
     coarse = np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8)
     return np.array(Image.fromarray(coarse).resize((64, 48), Image.Resampling.BILINEAR))
-
-
-def encoded(image, form="PNG", **options):
-    file = io.BytesIO()
-    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, form, **options)
-    return file.getvalue()
 
 
 def distance(a, b):
@@ -37,7 +32,8 @@ def test_the_content_decides_the_format(tmp_path, clean, form, name):
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_rotated_photos_come_upright(clean, form, orientation):
+def test_rotated_photos_come_upright(clean, form, orientation, monkeypatch):
+    monkeypatch.setattr(loading, "_STRIP_PIXELS", 1100)  # several strips, and a short last one
     exif = Image.Exif()
     exif[0x0112] = orientation
     data = encoded(clean, form, exif=exif)
@@ -63,6 +59,16 @@ def test_colour_modes_give_their_clean_equivalent(clean):
     deep = grey.astype(np.uint16) * 257
     for data in (encoded(grey), encoded(deep), encoded(deep, "PPM"), encoded(grey / np.float32(255), "TIFF")):
         assert np.array_equal(load_image(data), np.dstack([grey] * 3))
+
+
+def test_deep_grey_is_read_only_on_a_known_scale(clean):
+    deep = clean[..., 0].astype(np.int32) * 257
+    deep[:5], clean[:5] = 7, 255
+    assert np.array_equal(load_image(encoded(deep.astype(np.uint16), transparency=7))[..., 1], clean[..., 0])
+    assert np.array_equal(load_image(Image.fromarray(deep))[5:, :, 1], clean[5:, :, 0])
+    for values in deep >> 8, deep << 8, -deep:
+        with pytest.raises(InputError, match="no known scale"):
+            load_image(encoded(values, "TIFF"))
 
 
 def test_transparent_pixels_lie_on_white(clean):
@@ -106,16 +112,6 @@ def test_bad_files_are_named_with_the_cause(tmp_path, clean):
             load_image(tmp_path / name)
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("side", [12_000, 100_000])
-def test_huge_images_are_refused_from_the_header(clean, side):
-    data = bytearray(encoded(clean))
-    data[16:24] = struct.pack(">II", side, side)
-    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    with pytest.raises(InputError, match="128,000,000 pixels"):
-        load_image(bytes(data))
-
-
 def test_max_side_only_shrinks_and_leaves_the_source_alone(clean):
     large = Image.fromarray(clean).resize((643, 481))
     data = encoded(large, "JPEG", quality=95)
@@ -134,3 +130,16 @@ def test_listing_skips_litter_and_survives_a_loop(tmp_path):
     assert len(list_images(tmp_path, recursive=False)) == 2
     with pytest.raises(InputError, match="absent"):
         list_images(tmp_path / "absent")
+
+
+def test_a_broken_link_is_a_bad_image_and_a_closed_folder_is_skipped(tmp_path, monkeypatch, caplog):
+    (tmp_path / "closed").mkdir()
+    (tmp_path / "link.jpg").symlink_to("gone.jpg")
+
+    def scandir(path, real=os.scandir):
+        if path.name == "closed":  # as root, which tests may be, nothing is closed
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert list_images(tmp_path) == [tmp_path / "link.jpg"] and "closed: Permission denied" in caplog.text

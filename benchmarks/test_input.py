@@ -1,0 +1,107 @@
+"""Reading images and data sets, each beside the least that the work needs: decoding, or parsing and reading headers."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+
+import levan
+from levan.images.loading import list_images, load_image
+
+BOXES = 7  # an image, as in COCO
+
+
+def decode(path):
+    with Image.open(path) as image:
+        image.load()
+
+
+@pytest.fixture(scope="module")
+def camera_photos(paths, tmp_path_factory):
+    """A mosaic of 12 megapixels, saved upright and on its side."""
+    folder, mosaic, exif = tmp_path_factory.mktemp("camera"), Image.new("RGB", (4000, 3000)), Image.Exif()
+    for index in range(64):
+        mosaic.paste(Image.open(paths[index % len(paths)]), (index % 8 * 500, index // 8 * 375))
+    for name, exif[0x0112] in {"upright": 1, "on its side": 6}.items():
+        mosaic.save(folder / f"{name}.jpg", quality=90, exif=exif)
+    return folder
+
+
+def test_small_photos(measure, paths):
+    jpegs = [path for path in paths if path.suffix == ".jpg"]
+    assert measure("load a 500x375 JPEG", "levan", load_image, jpegs, {"decoding": decode})[0].shape == (375, 500, 3)
+
+
+@pytest.mark.parametrize("name", ["upright", "on its side"])
+def test_camera_photos(measure, camera_photos, name):
+    inputs = [camera_photos / f"{name}.jpg"]
+    assert measure(f"load 12 megapixels, {name}", "levan", load_image, inputs, {"decoding": decode})[0].size == 36e6
+
+
+def write_dataset(folder, form, count, photo):
+    names = [f"{index:06}" for index in range(count)]
+    for name in names:
+        (folder / f"{name}.jpg").symlink_to(photo)
+    if form == "voc":
+        corners = "<xmin>48</xmin><ymin>24</ymin><xmax>195</xmax><ymax>371</ymax>"
+        objects = f"<object><name>car</name><difficult>0</difficult><bndbox>{corners}</bndbox></object>" * BOXES
+        for name in names:
+            head = f"<filename>{name}.jpg</filename><size><width>500</width><height>375</height></size>"
+            (folder / f"{name}.xml").write_text(f"<annotation>{head}{objects}</annotation>")
+    elif form == "yolo":
+        for name in names:
+            (folder / f"{name}.txt").write_text("0 0.25 0.5 0.125 0.75\n" * BOXES)
+    elif form == "csv":
+        rows = "".join(f"{name}.jpg,car,48,24.5,195,371\n" * BOXES for name in names)
+        (folder / "boxes.csv").write_text(f"filename,label,xmin,ymin,xmax,ymax\n{rows}")
+    else:
+        images = [{"id": i, "file_name": f"{name}.jpg", "width": 500, "height": 375} for i, name in enumerate(names)]
+        boxes = [{"image_id": i, "category_id": 1, "bbox": [48, 24.5, 147, 300], "iscrowd": 0} for i in range(count)]
+        document = {"images": images, "annotations": boxes * BOXES, "categories": [{"id": 1, "name": "car"}]}
+        (folder / "boxes.json").write_text(json.dumps(document))
+
+
+def parse_and_read_headers(folder):
+    parsers = {"xml": ElementTree.parse, "json": json.load, "csv": lambda file: list(csv.reader(file))}
+    for entry in os.scandir(folder):
+        suffix = entry.name.rpartition(".")[2]
+        with Image.open(entry.path) if suffix == "jpg" else open(entry.path) as file:  # noqa: PTH123
+            if suffix != "jpg":
+                parsers.get(suffix, list)(file)
+
+
+@pytest.mark.parametrize("count", [20, 5000])
+@pytest.mark.parametrize("form", ["voc", "coco", "yolo", "csv"])
+def test_data_sets(measure, paths, tmp_path, form, count):
+    write_dataset(tmp_path, form, count, paths[1])
+    least = {"parsing": parse_and_read_headers}
+    (samples,) = measure(f"read {form}, {count} images", "levan", levan.read_dataset, [tmp_path], least)
+    assert sum(len(sample.boxes) for sample in samples) == BOXES * count
+
+
+@pytest.mark.parametrize("options", ["--format table", "--format json", "--format voc --overwrite", "--draw drawn"])
+def test_a_folder_on_the_command_line(benchmark, shared, tmp_path, options):
+    """A whole process by the clock. `extra_info` has the time of detection alone, on decoded pixels."""
+    (tmp_path / "photos").mkdir()
+    for path in (paths := list_images(shared / "data/background")[:100]):
+        (tmp_path / "photos" / path.name).symlink_to(path)
+    command = [sys.executable, "-m", "levan", "detect", "person", "photos", "--jobs", "1", *options.split()]
+    detector, photos, least = levan.load("person"), list(map(load_image, paths)), []
+
+    def detect_alone():
+        started = time.perf_counter()
+        assert sum(map(len, detector.detect_many(photos, n_jobs=1)))
+        least.append(time.perf_counter() - started)
+
+    def run():
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+
+    benchmark.pedantic(run, setup=detect_alone, rounds=2)
+    benchmark.extra_info["detection alone"] = min(least)
+    print(f"\n100 photos, {options}: {benchmark.stats['min']:.2f} s; detection alone {min(least):.2f} s")
