@@ -1,12 +1,17 @@
 import os
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.register_profile(
+    "fuzz", deadline=None, database=None, phases=[Phase.generate], max_examples=int(os.getenv("FUZZ_EXAMPLES", "5000"))
+)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -46,13 +51,34 @@ def _stays_on_loopback(escapes):
 
 
 @pytest.fixture
-def chromium():
+def capped():
+    """Runs Python code in a child whose address space and processor time are capped, and gives what it prints."""
+    if sys.platform != "linux" or os.environ.get("LEVAN_SANITIZER"):
+        pytest.skip("the address space can be capped only on Linux, and not under a sanitizer")
+
+    def run(code, *arguments, megabytes=512, seconds=10):
+        caps = f"from resource import *; setrlimit(RLIMIT_AS, [{megabytes} << 20] * 2); "
+        caps += f"setrlimit(RLIMIT_CPU, [{seconds}] * 2)\n"
+        command, environment = (
+            [sys.executable, "-c", caps + code, *arguments],
+            os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        )
+        child = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert child.returncode == 0, child.stderr
+        return child.stdout
+
+    return run
+
+
+@pytest.fixture
+def chromium(monkeypatch):
     """A headless browser that reaches only loopback."""
     from playwright.sync_api import sync_playwright
 
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if not program:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the path")
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # a sanitizer's runtime
     only_loopback = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
     with sync_playwright() as tool, tool.chromium.launch(executable_path=program, args=only_loopback) as browser:
         yield browser

@@ -1,30 +1,38 @@
 """Reads the star models of voc-release5, whose grammar is stored as 1-based indices into column-major blocks."""
 
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import loadmat
 
 from levan.arrays import Floats
-from levan.dpm.model import CHANNELS, USUAL_MIDPOINT, Component, Model, mirror_features
+from levan.dpm.matfile import read_variable
+from levan.dpm.model import (
+    CHANNELS,
+    FILTER_SHAPES,
+    MAX_PARTS,
+    USUAL_MIDPOINT,
+    Component,
+    Model,
+    check_shape,
+    check_totals,
+    mirror_features,
+)
 from levan.errors import InputError
+from levan.runs.archives import DAMAGE
 
+_EDGES = ("x1", "y1", "x2", "y2")
 _NOT_A_STAR = "it is a general grammar; levan runs only mixtures of star models"
 
 
 def read_matlab(path: Path) -> Model:
+    stored = read_variable(path, "model")
     try:
-        stored = loadmat(path, variable_names=["model"], squeeze_me=True, struct_as_record=False, mat_dtype=True)
-    except NotImplementedError as error:
-        raise InputError("it is in MATLAB's v7.3 format; save it again with -v7") from error
-    except Exception as error:  # SciPy's reader raises many types on damaged data
-        raise InputError(f"it is cut off or damaged ({error})") from error
-    try:
-        return _Grammar(stored["model"]).as_model(path.name)
+        return _Grammar(stored).as_model(path.name)
     except InputError:
         raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except DAMAGE as error:
         raise InputError(f"it does not hold a voc-release5 model ({type(error).__name__}: {error})") from error
 
 
@@ -37,6 +45,8 @@ class _Grammar:
         if model.type != "M":
             raise InputError(_NOT_A_STAR)
         stars = self._rules(model.start)
+        check_totals(len(stars))
+        check_totals(len(stars), sum(map(self._count_weights, stars)))
         predictors = np.atleast_1d(model.bboxpred) if np.size(getattr(model, "bboxpred", ())) else [None] * len(stars)
         return Model(
             label=str(getattr(model, "class")),
@@ -49,9 +59,21 @@ class _Grammar:
             provenance={"imported from": file_name, "year": str(getattr(model, "year", ""))},
         )
 
-    def _component(self, star: Any, predictor: Any) -> Component:
-        anchors = np.vstack(star.anchor).reshape(-1, 3)
+    def _count_weights(self, star: Any) -> int:
+        """Checks the sizes before anything is copied, since any number of filters can share one block."""
         symbols = np.atleast_1d(star.rhs)
+        if len(symbols) > MAX_PARTS + 1:
+            raise InputError(f"a component may have {MAX_PARTS} parts, got {len(symbols) - 1}")
+        root, *parts = (self._spring(symbol)[2] for symbol in symbols)
+        check_shape("root", root, FILTER_SHAPES["root"])
+        for part in set(parts):
+            check_shape("parts", (len(parts), *part), FILTER_SHAPES["parts"])
+        return sum(map(prod, [root, *parts]))
+
+    def _component(self, star: Any, predictor: Any) -> Component:
+        symbols = np.atleast_1d(star.rhs)
+        stored = np.reshape(star.anchor, len(symbols)) if len(symbols) > 1 else [star.anchor]
+        anchors = np.array([np.reshape(row, 3) for row in stored])
         root, _, bias, is_mirror = self._filter(symbols[0])
         parts = [self._filter(symbol) for symbol in symbols[1:]]
         if anchors[0].any() or (anchors[1:, 2] != 1).any() or np.any(star.shiftwindow):
@@ -60,7 +82,7 @@ class _Grammar:
         bias = (self._constants(star) + bias)[1:] + sum(part[2][:2] for part in parts)
         regression = None
         if np.size(getattr(predictor, "x1", ())):
-            regression = np.array([predictor.x1, predictor.y1, predictor.x2, predictor.y2])
+            regression = np.array([np.reshape(getattr(predictor, edge), 2 * len(parts) + 3) for edge in _EDGES])
         if not parts:
             return Component(root, bias, box_regression=regression, is_mirror=is_mirror)
         filters, costs = (np.array([part[column] for part in parts]) for column in (0, 1))
@@ -68,24 +90,31 @@ class _Grammar:
 
     def _filter(self, symbol: float) -> tuple[Floats, Floats, Floats, bool]:
         """The filter behind a deformation rule, the rule's costs, its constant in each octave, and if it is flipped."""
+        rule, stored, shape = self._spring(symbol)
+        weights, spring = self._weights(stored, shape), getattr(rule, "def")
+        costs = self._weights(spring, 4) * np.array([1, -1 if spring.flip else 1, 1, 1])
+        return mirror_features(weights) if stored.flip else weights, costs, self._constants(rule), bool(stored.flip)
+
+    def _spring(self, symbol: float) -> tuple[Any, Any, tuple[int, ...]]:
+        """A symbol's deformation rule, the filter that it moves, and that filter's shape."""
         rules = self._rules(symbol)
         if len(rules) != 1 or rules[0].type != "D" or _entry(self.model.symbols, rules[0].rhs).type != "T":
             raise InputError(_NOT_A_STAR)
         stored = _entry(self.model.filters, _entry(self.model.symbols, rules[0].rhs).filter)
-        weights = self._weights(stored).reshape((*map(int, stored.size), CHANNELS), order="F")
-        spring = getattr(rules[0], "def")
-        costs = self._weights(spring) * np.array([1, -1 if spring.flip else 1, 1, 1])
-        return mirror_features(weights) if stored.flip else weights, costs, self._constants(rules[0]), bool(stored.flip)
+        rows, columns = stored.size
+        return rules[0], stored, (int(rows), int(columns), CHANNELS)
 
     def _constants(self, rule: Any) -> Floats:
-        return self._weights(rule.offset) * float(self.model.features.bias) + self._weights(rule.loc)
+        return self._weights(rule.offset, 1) * float(self.model.features.bias) + self._weights(rule.loc, 3)
 
     def _rules(self, symbol: float) -> Any:
         return np.atleast_1d(_entry(self.model.rules, symbol))
 
-    def _weights(self, owner: Any) -> Floats:
-        return np.atleast_1d(_entry(self.model.blocks, owner.blocklabel).w).astype(np.float64)
+    def _weights(self, owner: Any, shape: int | tuple[int, ...]) -> Floats:
+        return np.reshape(_entry(self.model.blocks, owner.blocklabel).w, shape, order="F").astype(np.float64)
 
 
 def _entry(items: Any, index: float) -> Any:
+    if index < 1:
+        raise IndexError(f"indices start at 1, got {index}")
     return np.atleast_1d(items)[int(index) - 1]

@@ -17,6 +17,8 @@ MAX_PARTS = 32
 MAX_COMPONENTS = 4096
 MAX_WEIGHTS = 1 << 28
 MAX_INTERVAL = 40
+MAX_MAGNITUDE = 1e12  # keeps every sum and product within float32
+MAX_NAME_LENGTH = 1000
 FILTER_SHAPES: dict[str, tuple[int | range, ...]] = {
     "root": (*(range(1, MAX_ROOT_SIZE + 1),) * 2, CHANNELS),
     "parts": (range(MAX_PARTS + 1), *(range(1, PART_SIZE + 1),) * 2, CHANNELS),
@@ -89,12 +91,13 @@ class Component:
             self._freeze("box_regression", (4, 2 * n_parts + 3))
         if (np.abs(self.anchors.astype(int)) > 2 * MAX_ROOT_SIZE).any():
             raise InputError(f"anchors must lie within {2 * MAX_ROOT_SIZE} cells of the root")
+        _check_name("a phrase", self.phrase)
 
     def _freeze(self, name: str, shape: tuple[int | range, ...], dtype: type = np.float32) -> None:
         array: Any = np.array(getattr(self, name), dtype=dtype, order="C")
         check_shape(name, array.shape, shape)
-        if not np.isfinite(array).all():
-            raise InputError(f"{name} holds a value that is not finite")
+        if not _is_moderate(array):
+            raise InputError(f"{name} holds a value that is not finite, or is beyond {MAX_MAGNITUDE:g}")
         array.flags.writeable = False
         object.__setattr__(self, name, array)
 
@@ -172,18 +175,21 @@ class Model:
         check_totals(len(self.components), sum(component.n_weights for component in self.components))
         if len({component.parts.shape[1:] for component in self.components if len(component.parts)}) > 1:
             raise InputError("all parts of a model must have one size")
-        if not (isinstance(self.label, str) and isinstance(self.provenance, Mapping)):
-            raise InputError(f"the label must be text and the provenance a mapping, got the label {self.label!r}")
+        _check_name("the label", self.label)
+        if not isinstance(self.provenance, Mapping):
+            raise InputError(f"the provenance must be a mapping, got {self.provenance!r}")
+        if self.extra_octave not in (False, True) or self.voting not in (False, True):
+            raise InputError(f"extra_octave and voting are true or false, got {self.extra_octave!r}, {self.voting!r}")
         if not _all_among([self.cell_size], range(4, 33, 4 if self.extra_octave else 2)):
             raise InputError(f"the cell size must be 4 to 32 and halve evenly for each octave, got {self.cell_size}")
         if not _all_among([self.interval], range(1, MAX_INTERVAL + 1)):
             raise InputError(f"the interval must be 1 to {MAX_INTERVAL}, got {self.interval}")
         if len(self.overhang) != 2 or not _all_among(self.overhang, range(MAX_ROOT_SIZE + 1)):
             raise InputError(f"the padding must be two counts of 0 to {MAX_ROOT_SIZE} cells, got {self.padding}")
-        if not 0 <= self.small_penalty < np.inf:
+        if not 0 <= self.small_penalty <= MAX_MAGNITUDE:
             raise InputError(f"the penalty on small windows must be finite and 0 or more, got {self.small_penalty}")
         numbers = [self.threshold, *(self.calibration or (1, 0))]
-        if len(numbers) != 3 or not np.isfinite(numbers).all() or numbers[1] <= 0:
+        if np.shape(numbers) != (3,) or not _is_moderate(np.array(numbers)) or numbers[1] <= 0:
             raise InputError("the threshold must be finite, and the calibration a positive slope and an intercept")
 
     @property
@@ -191,6 +197,15 @@ class Model:
         """The padding in force, as rows and columns."""
         shapes = [component.root.shape for component in self.components]
         return self.padding or (max(shape[0] for shape in shapes), max(shape[1] for shape in shapes))
+
+
+def _is_moderate(array: Any) -> bool:
+    return bool(array.min(initial=0) >= -MAX_MAGNITUDE and array.max(initial=0) <= MAX_MAGNITUDE)
+
+
+def _check_name(what: str, text: Any) -> None:
+    if not isinstance(text, str) or len(text) > MAX_NAME_LENGTH:
+        raise InputError(f"{what} must be text of at most {MAX_NAME_LENGTH} characters, got {text!r:.40}")
 
 
 def _all_among(values: Iterable[Any], allowed: range) -> bool:

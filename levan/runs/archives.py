@@ -16,8 +16,13 @@ from levan.runs.files import atomic_write
 
 MAX_FILE_BYTES = 1 << 30
 MAX_HEADER_BYTES = 16 << 20
+_LOADERS = {
+    "detector": "levan.load",
+    "codebook": "levan.VisualConcepts.load",
+    "classifier": "levan.VisualConceptClassifier.load",
+}
 # What building objects from wrong JSON or arrays can raise.
-_DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class Arrays:
@@ -65,7 +70,8 @@ def read_archive(path: str | os.PathLike[str], kind: str, version: int) -> Itera
             with safe_open(path, "np") as file:
                 header = json.loads((file.metadata() or {}).get("levan", "{}"))
                 if (held := header.get("kind")) != kind:
-                    raise InputError(f"it does not hold a levan {kind}" + (f", but a {held!r:.40}" if held else ""))
+                    hint = f", but a {held}, which {_LOADERS[held]} opens" if held in _LOADERS else ""
+                    raise InputError(f"it does not hold a levan {kind}{hint}")
                 if header["version"] > version:
                     raise InputError(f"its format version is {header['version']}, which needs a newer levan")
                 yield header, Arrays(file)
@@ -80,17 +86,25 @@ def explained(failure: str) -> Iterator[None]:
         with np.errstate(all="ignore"):  # a value that overflows is refused as not finite
             yield
     except (InputError, OSError) as error:
-        raise InputError(f"{failure}: {getattr(error, 'strerror', None) or error}") from error
-    except _DAMAGE as error:
-        cause = " ".join(str(error)[:200].split())
-        raise InputError(f"{failure}: it is damaged ({type(error).__name__}: {cause})") from error
+        raise InputError(f"{failure}: {_brief(getattr(error, 'strerror', None) or error)}") from error
+    except DAMAGE as error:
+        raise InputError(f"{failure}: it is damaged ({type(error).__name__}: {_brief(error)})") from error
+
+
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"it is over the limit of {MAX_FILE_BYTES:,} bytes")
 
 
 def _check_sizes(size: int, start: bytes) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"it is over the limit of {MAX_FILE_BYTES:,} bytes")
+    check_file_size(size)
     if MAX_HEADER_BYTES < int.from_bytes(start, "little") < size:
         raise InputError(f"its header is over the limit of {MAX_HEADER_BYTES:,} bytes")
+
+
+def _brief(cause: object) -> str:
+    """Messages quote values from the file, which may be of any length."""
+    return " ".join(str(cause)[:300].split())
 
 
 def _plain(value: Any) -> Any:
