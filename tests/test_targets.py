@@ -1,6 +1,7 @@
 """The instruction set is fixed when levan loads, so each of the others gets a process of its own."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -27,6 +28,18 @@ def test_kernels_on(target):
         assert run.returncode == 0, run.stdout
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_the_supported_targets_are_those_that_linux_reports():
+    flags = set(re.findall(r"\w+", Path("/proc/cpuinfo").read_text()))
+    avx512 = {"avx2", "fma", "avx512f", "avx512cd", "avx512dq", "avx512bw", "avx512vl"}
+    needs = {"baseline": set(), "avx2": {"avx2", "fma"}, "avx512": avx512, "vnni": {*avx512, "avx512_vnni"}}
+    assert _core.supported_targets() == [target for target, needed in needs.items() if needed <= flags]
+
+
 def test_an_unknown_target_is_named():
     run = run_python("mmx", "-c", "import levan, numpy; levan.hog(numpy.zeros((40, 40), 'u1'))")
     assert "LEVAN_SIMD is 'mmx'" in run.stderr
+
+
+if __name__ == "__main__":  # the same tests in this process, for an emulator
+    sys.exit(pytest.main([*(str(Path(__file__).parent / name) for name in KERNEL_TESTS), *sys.argv[1:]]))

@@ -4,8 +4,15 @@
 // instantiate standard-library templates or shared inline functions: the linker may keep its copy for every target.
 #pragma once
 
+#if defined(__x86_64__) || defined(_M_X64)
+#define LEVAN_X86 1
+#else
+#define LEVAN_X86 0
+#endif
+
 namespace levan {
 
+// A processor that runs one of these runs all before it.
 enum class Target { baseline, avx2, avx512, vnni };
 
 // The best target that this processor runs, or the one that the LEVAN_SIMD environment variable names.
@@ -26,7 +33,7 @@ bool target_supported(Target target);
 
 #if defined(LEVAN_TARGET)
 #define LEVAN_KERNELS(Table, name) LEVAN_DECLARE_TABLE(LEVAN_TARGET, Table, name)
-#elif defined(__x86_64__) || defined(_M_X64)
+#elif LEVAN_X86
 #define LEVAN_KERNELS(Table, name)                              \
   LEVAN_DECLARE_TABLE(baseline, Table, name)                    \
   LEVAN_DECLARE_TABLE(avx2, Table, name)                        \
