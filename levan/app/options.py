@@ -14,6 +14,7 @@ ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 Dataset = Annotated[Path, typer.Argument(help="A folder, or annotation file, in VOC, COCO, YOLO or CSV form.")]
 Actions = Annotated[bool, typer.Option("--actions", help="Use VOC's action task, whose labels are what people do.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Cores to use.", show_default="all")]
+Fast = Annotated[bool, typer.Option("--fast", help="Search approximately, in a fraction of the time.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster, which shares your files.")
 ]
