@@ -10,7 +10,7 @@ from levan.errors import InputError
 from levan.images.loading import list_images
 from levan.runs.files import atomic_write
 
-# A JPEG comment by which a later run tells its own drawings, which it may replace, from photos.
+# A comment by which a later run tells its own drawings, which it may replace, from photos.
 _SIGNATURE = b"Drawn by levan"
 
 
@@ -48,6 +48,15 @@ def output_paths(names: Iterable[Path], folder: Path, suffix: str) -> list[Path]
     return paths
 
 
+def drawing_paths(names: Sequence[Path], place: Path) -> list[Path]:
+    """Where to draw each image: in the folder `place`, or in that file if it is named like a picture."""
+    if place.suffix.lower() not in (".jpg", ".jpeg", ".png") or place.is_dir():
+        return output_paths(names, place, ".jpg")
+    if len(names) > 1:
+        raise InputError(f"cannot draw {len(names)} images in the one file {place}: name a folder")
+    return [place]
+
+
 def refuse_to_replace(paths: Sequence[Path]) -> None:
     """Stops if any of the files exists and is not a drawing of ours: it may be a photo, or someone's own labels."""
     for path in paths:
@@ -57,7 +66,13 @@ def refuse_to_replace(paths: Sequence[Path]) -> None:
 
 def save_drawing(picture: Image.Image, path: Path) -> None:
     with atomic_write(path) as file:
-        picture.save(file, "JPEG", quality=92, subsampling=0, comment=_SIGNATURE)
+        if path.suffix.lower() == ".png":
+            from PIL.PngImagePlugin import PngInfo
+
+            (notes := PngInfo()).add_text("Comment", _SIGNATURE)
+            picture.save(file, "PNG", pnginfo=notes)
+        else:
+            picture.save(file, "JPEG", quality=92, subsampling=0, comment=_SIGNATURE)
 
 
 def _is_drawing(path: Path) -> bool:

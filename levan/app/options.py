@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from levan.errors import InputError
+
 if TYPE_CHECKING:
     from levan.dpm.detector import Detector
 
@@ -24,5 +26,7 @@ def load_detector(model: str) -> "Detector":
     """The detector that a MODEL argument names."""
     from levan.dpm.detector import load
 
+    if Path(model).suffix.lower() in (".jpg", ".jpeg", ".png"):
+        raise InputError(f"{model} is an image; name the model first, such as person or horse.levan")
     names = [name.strip() for name in model.split(",") if name.strip()]
     return load(names if len(names) > 1 and not Path(model).exists() else model)

@@ -98,6 +98,15 @@ def test_drawing_twice_replaces_only_drawings(run):
     assert red > blue + 100
 
 
+@pytest.mark.parametrize(("name", "form"), [("drawn.JPG", "JPEG"), ("drawn.png", "PNG")])
+def test_the_names_of_single_outputs_give_their_form(run, name, form):
+    for _ in range(2):
+        run(f"detect tile.levan photos/1.png --draw {name} --out found.json")
+    assert Image.open(name).format == form and json.loads(Path("found.json").read_text())[0]["detections"]
+    assert "name a folder" in run(f"detect tile.levan photos --draw {name}", 1).err
+    assert "name the model first" in run("detect photos/1.png tile.levan", 1).err
+
+
 def test_photos_and_labels_are_never_replaced_unasked(run):
     Image.open("photos/1.png").save("1.jpg")
     Path("photos/1.txt").write_text("mine")

@@ -38,8 +38,18 @@ def command(
     threshold: Annotated[
         float | None, typer.Option(help="Least score; -1.1 keeps nearly all.", show_default="the model's own")
     ] = None,
-    draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw the boxes on copies of the images.")] = None,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to write them.")] = Format.TABLE,
+    draw: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Draw the boxes on copies of the images; for one image, a .jpg or .png will do."
+        ),
+    ] = None,
+    form: Annotated[
+        Format | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="How to write them.", show_default="table, or json to a .json file"
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option("--out", "-o", help="A file instead of standard output; for voc and yolo, a folder (detections)."),
@@ -58,9 +68,10 @@ def command(
 
     detector = load_detector(model)
     labels = detector.labels
+    form = form or (Format.JSON if out and out.suffix.lower() == ".json" else Format.TABLE)
     folder = (out or Path("detections")) if form in _SUFFIXES else None
     names = batch.find_images(images, [draw, folder])
-    drawings = batch.output_paths(names.values(), draw, ".jpg") if draw else []
+    drawings = batch.drawing_paths(list(names.values()), draw) if draw else []
     files = batch.output_paths(names.values(), folder, _SUFFIXES[form]) if folder else []
     classes = [folder / "classes.txt"] if folder and form == Format.YOLO else []
     single = [out] if out and not folder else []
