@@ -7,6 +7,7 @@ import numpy as np
 
 from levan.arrays import Bools, Bytes
 from levan.images.loading import load_image
+from levan.jobs import thread_map
 from levan.runs.store import storable
 from levan.webly.alignment import SIDE
 from levan.webly.screening import Screening, screen
@@ -30,6 +31,6 @@ def collect(photos: Sequence[Photo], seed: int = 0) -> Collection:
     return Collection(screening, np.random.default_rng(seed).permutation(len(kept)) % VALIDATION_EVERY == 0)
 
 
-def open_photos(photos: Sequence[Photo]) -> list[Bytes]:
+def open_photos(photos: Sequence[Photo], n_jobs: int | None = 1) -> list[Bytes]:
     """The pixels of screened photos, at the size that learning uses."""
-    return [load_image(photo.path, SIDE) for photo in photos]
+    return list(thread_map(lambda photo: load_image(photo.path, SIDE), photos, n_jobs))

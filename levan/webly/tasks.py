@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from levan.arrays import Bytes
 from levan.dpm import photos as training_photos
 from levan.runs.store import Store, digest
 from levan.webly.collecting import Collection, collect, open_photos
@@ -69,7 +70,8 @@ def discover(
     key = digest(contents(kept), collection.held_out, contents(background), settings, seed)
 
     def compute() -> Mixture:
-        return learn_mixture(open_photos(kept), collection.held_out, open_photos(background), settings, seed)
+        clutter = _opened(tuple(background), tuple(contents(background)))
+        return learn_mixture(open_photos(kept), collection.held_out, clutter, settings, seed)
 
     return Superngram(key, kept, collection, store.cached("roots", key, compute))
 
@@ -83,7 +85,7 @@ def finish(
     n_jobs: int | None,
 ) -> tuple[Pool, Family]:
     """Stages 5 and 6 for one family."""
-    images = lru_cache(lambda: open_photos([photo for member in members for photo in member.photos]))
+    images = lru_cache(lambda: open_photos([photo for member in members for photo in member.photos], n_jobs))
     held_out = np.concatenate([member.collection.held_out for member in members])
     mixtures = [member.mixture for member in members]
     key = digest(list(members), recipe.pooling, seed)
@@ -100,3 +102,9 @@ def finish(
 def _backdrop(store: Store, key: str) -> Backdrop:
     backdrop: Backdrop = store.load("background", key)
     return backdrop
+
+
+@lru_cache(maxsize=1)
+def _opened(background: tuple[Photo, ...], digests: tuple[str, ...]) -> list[Bytes]:
+    """Every superngram is judged against the same photos."""
+    return open_photos(background)

@@ -1,0 +1,62 @@
+"""The CPU time of each stage of a run, beside the part of it that scans, solves and decodes.
+
+    python benchmarks/learning_stages.py PHRASES BACKGROUND
+
+It then times the report again with its components repeated to 250, and the same call once more, which only resumes.
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from collections import Counter
+from itertools import cycle, islice
+
+from PIL import ImageFile
+
+import levan
+from levan.dpm import latent
+from levan.dpm.scanning import Scanner
+from levan.webly import learning, pruning
+from levan.webly.pipeline import Pipeline
+
+SPENT = Counter()
+KERNELS = [(Scanner, "scan"), (latent, "solve"), (pruning, "solve"), (ImageFile.ImageFile, "load")]
+STAGES = [(Pipeline, name) for name in ("__init__", "prune", "group", "discover", "finish")]
+
+
+def clock(owner, name, is_stage):
+    """Times each call, and gives a list that will hold their arguments."""
+    function, calls = getattr(owner, name), []
+
+    def timed(*arguments, **keywords):
+        before, started = SPENT.copy(), time.process_time()
+        result = function(*arguments, **keywords)
+        seconds = time.process_time() - started
+        if is_stage:
+            calls.append(arguments)
+            print(f"{name:14}{seconds:7.2f} s", *(f"{key} {value:.2f}" for key, value in (SPENT - before).items()))
+        else:
+            SPENT[name] += seconds
+        return result
+
+    setattr(owner, name, timed)
+    return calls
+
+
+def main(phrases, background):
+    for place in KERNELS + STAGES:
+        clock(*place, is_stage=place in STAGES)
+    reports, _ = clock(learning, "write_report", True), clock(learning, "learn", True)
+    with tempfile.TemporaryDirectory() as run:
+        detector = learning.learn("thing", images=phrases, background=background, out=run, n_jobs=1)
+        *start, superngrams, cards, notice = reports[0]
+        images = sum(row.n_training + row.n_validation for row in superngrams)
+        print(f"{len(superngrams)} superngrams, {images} images, {len(detector.components)} components")
+        print(f"levan {levan.__version__}, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+        learning.write_report(*start, superngrams, list(islice(cycle(cards), 250)), notice)
+        learning.learn("thing", images=phrases, background=background, out=run, n_jobs=1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
