@@ -21,7 +21,8 @@ from levan.datasets.precision import match_boxes
 from levan.datasets.reading import read_dataset
 from levan.dpm.finishing import finish
 from levan.dpm.scanning import Scanner
-from levan.images.loading import list_images, load_image
+from levan.images.listing import list_images
+from levan.images.loading import load_image
 from levan.webly.recipe import Discovery, Pooling, Recipe, Training
 from levan.webly.sources import Gathered, photos_in
 

@@ -17,7 +17,8 @@ import numpy as np
 from PIL import Image
 
 import levan
-from levan.images.loading import list_images, load_image
+from levan.images.listing import list_images
+from levan.images.loading import load_image
 from levan.webly.pipeline import Pipeline
 from levan.webly.recipe import Recipe
 from levan.webly.sources import FolderSource, photos_in

@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 import levan
-from levan.images.loading import list_images, load_image
+from levan.images.listing import list_images
+from levan.images.loading import load_image
 
 BOXES = 7  # an image, as in COCO
 

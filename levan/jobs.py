@@ -50,7 +50,7 @@ def thread_map(
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """Holds BLAS, whose sums depend on its thread count, to one thread: from now, and to the end of a `with` block."""
+    """Holds BLAS and OpenMP, whose sums depend on the thread count, to one: from now until a `with` block ends."""
     return _thread_pools(len(sys.modules)).limit(limits=1)  # type: ignore[no-any-return]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from levan.errors import InputError
-from levan.images.loading import list_images
+from levan.images.listing import list_images
 from levan.runs.files import atomic_write
 
 # A comment by which a later run tells its own drawings, which it may replace, from photos.

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from levan.datasets.folder import UNNAMED, Box, Entry, Folder, Splits, reading, to_flag, to_number
+from levan.datasets.entries import UNNAMED, Box, Entry, Splits, reading, to_flag, to_number
+from levan.datasets.folder import Folder
 from levan.errors import InputError
 
 

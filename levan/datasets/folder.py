@@ -1,50 +1,19 @@
-"""What the annotation readers share: a data set's files, finding an image by name, and reading text and numbers."""
+"""A data set's files: which are annotations, which split each is in, and which image a name means."""
 
-import math
 import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from levan.errors import InputError
-from levan.images.loading import list_files, may_be_image
+from levan.images.listing import list_files, may_be_image
 
-MAX_FILE_BYTES = 1 << 30
-UNNAMED = "object"
 _SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 _ANNOTATION_FOLDERS = {"annotations", "labels"}
 _MASK_FOLDERS = {"segmentationclass", "segmentationobject"}
-
-
-class Box(NamedTuple):
-    label: str
-    corners: tuple[float, ...]
-    difficult: bool = False
-
-
-@dataclass
-class Entry:
-    """What an annotation says of one image.
-
-    `image` is None if no file answers to `name`. `size` is the one that the annotation states, if any. With
-    `is_relative`, coordinates are fractions of the image.
-    """
-
-    name: str
-    image: Path | None
-    boxes: list[Box] = field(default_factory=list)
-    size: tuple[float, float] | None = None
-    is_relative: bool = False
-
-
-# The entries of each split, read only when iterated. Those that belong to no split are under "".
-Splits = dict[str, Iterable[Entry]]
 
 
 class Folder:
@@ -125,38 +94,6 @@ def split_name(text: str) -> str:
     """One spelling for each split: "Validation" and "valid" are "val"."""
     name = text.strip().lower()
     return _SPLITS.get(name, name)
-
-
-@contextmanager
-def reading(path: Path, limit: int = MAX_FILE_BYTES) -> Iterator[bytes]:
-    """The bytes of `path`. An error raised while they are in use is given the file's name."""
-    try:
-        if (size := path.stat().st_size) > limit:
-            raise InputError(f"it has {size:,} bytes, over the limit of {limit:,}")
-        yield path.read_bytes()
-    except UnicodeDecodeError as error:
-        raise InputError(f"cannot read {path}: it is not UTF-8 text; save it as UTF-8") from error
-    except (OSError, ValueError, SyntaxError, RecursionError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
-
-
-def read_lines(path: Path) -> list[str]:
-    """The lines of a text file that are neither blank nor comments, stripped."""
-    with reading(path) as data:
-        lines = map(str.strip, data.decode("utf-8-sig").splitlines())
-        return [line for line in lines if line and not line.startswith("#")]
-
-
-def to_number(value: object, what: str) -> float:
-    """`value` as a number, and NaN if it is absent."""
-    try:
-        return math.nan if value is None or not (text := str(value).strip()) else float(text)
-    except ValueError:
-        raise InputError(f"{what} must be a number, got {value!r}") from None
-
-
-def to_flag(value: object) -> bool:
-    return str(value).strip().lower() in ("1", "1.0", "true", "yes", "y")
 
 
 def _key(name: str) -> str:

@@ -12,7 +12,8 @@ import numpy as np
 
 from levan.arrays import Floats
 from levan.datasets import coco, table, voc, yolo
-from levan.datasets.folder import Entry, Folder, Splits, split_name
+from levan.datasets.entries import Entry, Splits
+from levan.datasets.folder import Folder, split_name
 from levan.datasets.samples import Sample, label_key
 from levan.errors import InputError
 from levan.images.boxes import as_boxes

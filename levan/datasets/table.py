@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from levan.datasets.folder import UNNAMED, Box, Entry, Folder, Splits, reading, split_name, to_flag, to_number
+from levan.datasets.entries import UNNAMED, Box, Entry, Splits, reading, to_flag, to_number
+from levan.datasets.folder import Folder, split_name
 from levan.errors import InputError
 
 # The headings that each column goes by, in lower case and without punctuation; an earlier one wins.

@@ -9,18 +9,8 @@ from xml.etree.ElementTree import Element, fromstring
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from levan.datasets.folder import (
-    UNNAMED,
-    Box,
-    Entry,
-    Folder,
-    Splits,
-    read_lines,
-    reading,
-    split_name,
-    to_flag,
-    to_number,
-)
+from levan.datasets.entries import UNNAMED, Box, Entry, Splits, read_lines, reading, to_flag, to_number
+from levan.datasets.folder import Folder, split_name
 from levan.errors import InputError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")

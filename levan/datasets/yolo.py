@@ -7,9 +7,10 @@ from typing import Any
 
 import yaml
 
-from levan.datasets.folder import Box, Entry, Folder, Splits, read_lines, reading, split_name, to_number
+from levan.datasets.entries import Box, Entry, Splits, read_lines, reading, to_number
+from levan.datasets.folder import Folder, split_name
 from levan.errors import InputError
-from levan.images.loading import list_images
+from levan.images.listing import list_images
 
 _SPLITS = ("train", "val", "test")
 MAX_SETTINGS_BYTES = 5_000_000  # YAML is slow to parse

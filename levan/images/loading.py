@@ -1,7 +1,6 @@
 """The one image loader: files, encoded bytes, PIL images and arrays all become upright 8-bit RGB."""
 
 import io
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,23 +13,14 @@ from PIL import Image, UnidentifiedImageError
 
 from levan.arrays import Bytes
 from levan.errors import InputError
+from levan.images.listing import list_images as list_images
 
 ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
-
-logger = logging.getLogger(__name__)
 
 MAX_PIXELS, MAX_LENGTH = 128_000_000, 1_000_000
 MAX_FILE_BYTES = 1 << 30  # holds the largest image, uncompressed at 16 bits with alpha
 # Formats that photos come in. Pillow knows more, some of which it hands to outside programs.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
-_LITTER = {
-    *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"),
-    *("__macosx", "icon\r", "@eadir", "__pycache__", "readme", "license"),
-}
-_SIDECARS = {
-    *(".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".md", ".names", ".data", ".cache"),
-    *(".xmp", ".aae", ".log", ".zip", ".levan", ".mat", ".npy", ".npz", ".py", ".labels", ".pt"),
-}
 _ORIENTATION_TAG = 0x0112
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -97,40 +87,6 @@ def portable(source: ImageLike) -> ImageLike:
         return source if isinstance(source, bytes | np.ndarray) else load_image(source)
     except InputError:
         return b""
-
-
-def list_images(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:
-    """The files under `folder` that may be images, sorted. Web images carry any extension, so few are ruled out."""
-    return [path for path in list_files(folder, recursive) if may_be_image(path)]
-
-
-def may_be_image(path: Path) -> bool:
-    """False for the annotations, notes and models that people keep beside their photos."""
-    return path.suffix.lower() not in _SIDECARS
-
-
-def list_files(folder: str | os.PathLike[str], recursive: bool = True) -> list[Path]:
-    """The files under `folder`, sorted, less hidden ones and what operating systems leave behind."""
-
-    def walk(here: Path, above: frozenset[Path]) -> Iterator[Path]:
-        if (real := here.resolve()) in above:  # a link back up the tree
-            return
-        for entry in sorted(os.scandir(here), key=lambda entry: entry.name):
-            if entry.name.startswith(".") or entry.name.lower() in _LITTER:
-                continue
-            path = here / entry.name
-            try:
-                if entry.is_file() or (entry.is_symlink() and not path.exists()):  # a broken link is a bad file
-                    yield path
-                elif recursive and entry.is_dir():
-                    yield from walk(path, above | {real})
-            except OSError as error:
-                logger.warning("skipped: cannot read %s: %s", path, error.strerror)
-
-    try:
-        return list(walk(Path(folder), frozenset()))
-    except OSError as error:
-        raise InputError(f"cannot list the folder {error.filename}: {error.strerror}") from error
 
 
 @contextmanager

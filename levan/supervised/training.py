@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 import levan
 from levan.datasets.precision import match_boxes
@@ -16,8 +15,9 @@ from levan.datasets.samples import Sample
 from levan.dpm.blocks import whole_number
 from levan.dpm.detector import Detector
 from levan.errors import InputError
-from levan.images.loading import ImageLike, list_images
-from levan.jobs import thread_count
+from levan.images.listing import list_images
+from levan.images.loading import ImageLike
+from levan.jobs import one_blas_thread, thread_count
 from levan.supervised.census import MOST_SIDE, Census, take_census
 from levan.supervised.recipe import Recipe, Training
 
@@ -115,7 +115,7 @@ def train_samples(
     pixels = max(photo.max_side for photo in census.photos) ** 2
     scans = (spare - cache_bytes) / (pixels * (FINE_PIXEL_BYTES if census.extra_octave else PIXEL_BYTES))
     threads = int(max(min(thread_count(n_jobs), scans), 1))
-    with threadpool_limits(1):  # sums split among BLAS threads would depend on their number
+    with one_blas_thread():
         model = Training(census, recipe, cache_bytes, threads).run(label)
     data = {"photos": len(census.photos), "boxes": census.box_count, "boxes left out": census.left_out}
     provenance = {"method": "trained with boxes", "levan": levan.__version__, "data": data, "settings": asdict(recipe)}

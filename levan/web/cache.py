@@ -10,7 +10,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from levan.runs.files import atomic_write
+from levan.runs.files import write_text
 
 FORMAT = 1
 
@@ -36,6 +36,5 @@ def cached(folder: Path, key: object, compute: Callable[[], Any]) -> Any:
     with suppress(FileNotFoundError, ValueError):
         return json.loads(path.read_bytes())
     text = json.dumps(compute())
-    with atomic_write(path) as file:
-        file.write(text.encode())
+    write_text(path, text)
     return json.loads(text)

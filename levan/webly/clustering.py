@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from levan.arrays import Bytes, Floats, Ints
 from levan.dpm.model import mirror_features
 from levan.dpm.roots import facing_away
 from levan.dpm.whitening import whiten
+from levan.jobs import one_blas_thread
 from levan.webly.alignment import Instances, examples
 
 
@@ -44,7 +44,7 @@ def _kmeans(rows: Floats, count: int, rng: np.random.Generator) -> Ints:
 
     rows = rows - rows.mean(axis=0)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
-    with threadpool_limits(1):  # OpenMP's sums depend on its thread count
+    with one_blas_thread():
         # Whitened HOG is mostly noise, in which k-means stays wherever it starts.
         reduced = PCA(min(2 * count, len(rows)), random_state=0).fit_transform(rows)
         return np.asarray(KMeans(count, n_init=5, random_state=rng.integers(2**31)).fit_predict(reduced))

@@ -9,13 +9,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 import levan
 from levan.dpm.blocks import whole_number
 from levan.dpm.detector import Detector
 from levan.errors import InputError, LevanError
-from levan.jobs import thread_count
+from levan.jobs import one_blas_thread, thread_count
 from levan.report.run import PhraseRow, write_report
 from levan.runs.files import safe_name
 from levan.webly.outputs import assemble, describe_components, write_boxes
@@ -80,7 +78,7 @@ def learn(
     recipe = recipe or Recipe()
     recipe = recipe if parts else replace(recipe, training=replace(recipe.training, parts=0))
 
-    with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):  # BLAS sums depend on its thread count
+    with tempfile.TemporaryDirectory() as scratch, one_blas_thread():
         run = Path(scratch if out is None else out)
         if run.exists() and not run.is_dir():
             raise InputError(f"cannot keep the run in {run}: it is not a folder")
@@ -89,9 +87,13 @@ def learn(
         typed = [exclude] if isinstance(exclude, str) else exclude
         excluded = [phrase for each in typed for phrase in find_phrase(each, source.phrases())]
         if negatives is None:
-            from levan.webly.gathering import background_pool
+            from levan.webly.background import background_pool
+            from levan.webly.gathering import WebSource
 
-            negatives = background_pool(concept, source, search=web_options.get("search", "commons"))
+            names, search = [concept], web_options.get("search", "commons")
+            if isinstance(source, WebSource):
+                names, search = source.names, source.search
+            negatives = background_pool(*names, search=search)
 
         pipeline = Pipeline(source, negatives, run / "stages", recipe, random_state, n_jobs)
         for phrase in excluded:

@@ -15,7 +15,7 @@ from levan.dpm.detections import Detections
 from levan.dpm.model import Model
 from levan.images.loading import image_size
 from levan.report.run import ComponentCard, Instance
-from levan.runs.files import atomic_write
+from levan.runs.files import write_text
 from levan.webly.alignment import INTERVAL, paired
 from levan.webly.calibrating import confidence_curve
 from levan.webly.pipeline import Learned
@@ -96,5 +96,4 @@ def write_boxes(path: Path, concept: str, learned: Sequence[Learned]) -> None:
     for annotation, phrase in zip(document["annotations"], phrases, strict=True):
         annotation["phrase"] = phrase
     document |= {"info": {"description": "Model-labelled boxes that levan found in its training images"}}
-    with atomic_write(path) as file:
-        file.write(json.dumps(document).encode())
+    write_text(path, json.dumps(document))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from levan.errors import InputError
-from levan.runs.files import atomic_write
+from levan.runs.files import write_text
 from levan.webly.sources import find_phrase
 
 if TYPE_CHECKING:
@@ -22,8 +22,7 @@ def write_graph(run: Path, rows: Iterable["PhraseRow"]) -> None:
         row.name: {"fate": row.fate, "similar": [(name, round(likeness, 3)) for name, likeness in row.similar]}
         for row in rows
     }
-    with atomic_write(run / FILE_NAME) as file:
-        file.write(json.dumps({"version": VERSION, "phrases": phrases}).encode())
+    write_text(run / FILE_NAME, json.dumps({"version": VERSION, "phrases": phrases}))
 
 
 def similar_phrases(run: str | os.PathLike[str], phrase: str) -> list[tuple[str, float]]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Protocol
 
 from levan.errors import InputError
-from levan.images.loading import MAX_FILE_BYTES, list_images
+from levan.images.listing import list_images
+from levan.images.loading import MAX_FILE_BYTES
 
 IMAGES_PER_PHRASE = 200
 

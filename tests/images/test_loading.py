@@ -8,7 +8,8 @@ from PIL import Image, ImageOps
 
 from levan.errors import InputError
 from levan.images import loading
-from levan.images.loading import image_size, list_images, load_image
+from levan.images.listing import list_images
+from levan.images.loading import image_size, load_image
 
 
 @pytest.fixture

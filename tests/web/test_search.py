@@ -8,7 +8,8 @@ from levan.web import budget, client
 from levan.web.errors import Refused
 from levan.web.search import Hit, ImageSearch, collect
 from levan.web.services import Commons, Openverse, SearXNG, choose
-from levan.webly.gathering import TOPICS, WebSource, WordSource, background_pool, narrowed
+from levan.webly.background import TOPICS, background_pool
+from levan.webly.gathering import WebSource, WordSource, narrowed
 from levan.webly.sources import FolderSource
 
 HTML = b"<!doctype html><html>Sorry</html>"

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from levan.errors import InputError, LevanError
-from levan.runs.files import atomic_write, safe_name
+from levan.runs.files import safe_name, write_text
 from levan.web.ngrams import TAGS
 from levan.web.phrases import checked
 
@@ -108,8 +108,7 @@ class Runs:
             return Request(model.stem.replace("_", " "), "", "done", model.lstat().st_mtime) if model else None
 
     def _write(self, name: str, request: Request) -> None:
-        with atomic_write(self.folder / name / "request.json") as file:
-            file.write(json.dumps(asdict(request)).encode())
+        write_text(self.folder / name / "request.json", json.dumps(asdict(request)))
 
     def _work(self) -> None:
         while not self._is_closed:
