@@ -5,29 +5,16 @@
 #include <limits>
 #include <random>
 
-#include "solve/vectors.hpp"
-
 namespace levan {
 namespace {
 
-constexpr float kCodeScale = 1.f / 255;
 constexpr double kRound = 0.01;  // the fraction of the gap that is left when all examples are next checked
 constexpr double kMargin = 1.5;  // in mean violations: how far from mattering an example is when it is set aside
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 struct Interrupted {};
 
-// One block's weights, and the sums from which those of its extras are clipped.
-struct Weights {
-  Block block;
-  std::vector<float> sums;
-  float* extras() const { return block.weights + block.n_codes; }
-};
-
 struct Example {
-  Weights* weights;
-  const std::uint8_t* codes;
-  const float* extras;
   std::size_t index;
   double label, dual;
   double gradient = 0;
@@ -77,47 +64,60 @@ bool shrink(Group& group, double lowest, double margin) {
 
 class Descent {
  public:
-  Descent(const std::vector<Block>& blocks, Examples arrays, Stopping stopping, std::uint64_t seed)
-      : arrays_(arrays), stopping_(stopping), random_(seed), groups_(arrays.n_groups) {
-    weights_.reserve(blocks.size());
-    for (const Block& block : blocks) {
-      Weights& weights = weights_.emplace_back(Weights{block, std::vector<float>(block.n_extras)});
-      std::fill_n(block.weights, block.n_codes, 0.f);
-      for (std::size_t j = 0; j < block.n_extras; ++j) weights.extras()[j] = std::max(0.f, block.lower[j]);
-      for (std::size_t row = 0; row < block.n_examples; ++row) {
-        const std::size_t i = examples_.size();
-        examples_.push_back({&weights, block.codes + row * block.n_codes, block.extras + row * block.n_extras, i,
-                             double(arrays.labels[i]), std::max(0.0, arrays.duals[i])});
-      }
+  Descent(Space& space, Examples arrays, Stopping stopping, std::uint64_t seed)
+      : space_(space), arrays_(arrays), stopping_(stopping), random_(seed), groups_(arrays.n_groups) {
+    examples_.reserve(space.size);
+    for (std::size_t i = 0; i < space.size; ++i) {
+      examples_.push_back({i, double(arrays.labels[i]), std::max(0.0, arrays.duals[i])});
     }
-    std::stable_sort(examples_.begin(), examples_.end(), [&](const Example& a, const Example& b) {
-      return arrays.groups[a.index] < arrays.groups[b.index];
-    });
+    const auto group_of = [&](const Example& example) {
+      return arrays.groups ? std::size_t(arrays.groups[example.index]) : example.index;
+    };
+    if (arrays.groups) {
+      std::stable_sort(examples_.begin(), examples_.end(),
+                       [&](const Example& a, const Example& b) { return group_of(a) < group_of(b); });
+    }
     for (Example& example : examples_) {
-      Group& group = groups_[std::size_t(arrays.groups[example.index])];
+      Group& group = groups_[group_of(example)];
       if (group.size++ == 0) group.members = &example, group.cost = arrays.costs[example.index];
     }
   }
 
-  Outcome run() {
+  Outcome run(const std::function<bool()>& revise) {
     Outcome outcome{};
     try {
       for (Group& group : groups_) start(group);
-      while (!check(outcome) && outcome.epochs < stopping_.max_epochs) {
-        // The first rounds stop early, since examples that were set aside are likely to come back.
-        const double goal =
-            std::max(0.5 * stopping_.tolerance * outcome.dual, kRound * (outcome.primal - outcome.dual));
-        do ++outcome.epochs;
-        while (sweep() > goal && outcome.epochs < stopping_.max_epochs);
+      outcome.converged = solve(outcome);
+      while (revise && revise()) {
+        for (Group& group : groups_) restart(group);
+        outcome.converged &= solve(outcome);
       }
     } catch (const Interrupted&) {
       // The caller, who asked for the stop, discards the outcome.
     }
     for (const Example& example : examples_) arrays_.duals[example.index] = example.dual;
+    space_.finish();
     return outcome;
   }
 
  private:
+  bool solve(Outcome& outcome) {
+    const Outcome before = outcome;
+    const auto may_go_on = [&] {
+      return outcome.epochs - before.epochs < stopping_.max_epochs &&
+             outcome.passes - before.passes < stopping_.max_passes;
+    };
+    ++outcome.rounds;
+    while (!check(outcome)) {
+      if (!may_go_on()) return false;
+      // The first sweeps stop early, since examples that were set aside are likely to come back.
+      const double goal = std::max(0.5 * stopping_.tolerance * outcome.dual, kRound * (outcome.primal - outcome.dual));
+      do ++outcome.epochs, outcome.passes += double(active_.size() + 1) / double(groups_.size() + 1);
+      while (sweep() > goal && may_go_on());
+    }
+    return true;
+  }
+
   // Makes a group's starting duals feasible and adds them to the weights.
   void start(Group& group) {
     double spent = 0;
@@ -130,18 +130,27 @@ class Descent {
     }
   }
 
+  // Takes a group out of the weights if its cost or one of its labels has been revised.
+  void restart(Group& group) {
+    Example *begin = group.members, *end = begin + group.size;
+    const auto is_stale = [&](const Example& member) {
+      return member.label != arrays_.labels[member.index] || group.cost != arrays_.costs[member.index];
+    };
+    if (std::none_of(begin, end, is_stale)) return;
+    group.unspent = group.cost = arrays_.costs[begin->index];
+    for (Example* member = begin; member != end; ++member) {
+      if (member->dual > 0) add(*member, -member->dual);
+      member->dual = 0, member->label = arrays_.labels[member->index];
+    }
+  }
+
   // Scores every example, measures the true gap and chooses the groups to visit. True if the gap is small enough.
   bool check(Outcome& outcome) {
     for (std::size_t i = 0; i < examples_.size(); ++i) {
       arrays_.scores[examples_[i].index] = score(examples_[i], examples_[std::min(i + 1, examples_.size() - 1)]);
     }
-    double primal = 0, gap = 0;
+    double primal = 0.5 * space_.square_norm(), gap = space_.lag();
     Spread spread;
-    for (const Weights& weights : weights_) {
-      const std::size_t size = weights.block.n_codes + weights.block.n_extras;
-      for (std::size_t j = 0; j < size; ++j)
-        primal += 0.5 * double(weights.block.weights[j]) * weights.block.weights[j];
-    }
     for (Group& group : groups_) {
       group.n_active = group.size;
       const Violation found = find_violation(group);
@@ -155,7 +164,8 @@ class Descent {
       if (group.cost > 0 && shrink(group, find_violation(group).lowest, margin_)) active_.push_back(&group);
     }
     outcome.primal = primal, outcome.dual = primal - gap;
-    return outcome.converged = gap <= stopping_.tolerance * primal;
+    ++outcome.passes;
+    return gap <= stopping_.tolerance * primal;
   }
 
   // One step in each active group, in random order. Returns the sum of the gaps met on the way.
@@ -179,14 +189,15 @@ class Descent {
     }
     active_.resize(n_kept);
     margin_ = kMargin * spread.mean();
-    return gap;
+    space_.catch_up();
+    return gap + space_.lag();
   }
 
   // Clipping only flattens the dual, so the step that is best without the bounds is still an ascent.
   void step(Group& group, const Violation& found) {
     Example *taker = found.taker, *giver = found.giver;
     double curvature = square(taker) + square(giver);
-    if (taker && giver) curvature -= 2 * taker->label * giver->label * product(*taker, *giver);
+    if (taker && giver) curvature -= 2 * taker->label * giver->label * space_.product(taker->index, giver->index);
     double& given = giver ? giver->dual : group.unspent;
     const double slope = found.highest - found.lowest;
     const double moved = slope >= curvature * given ? given : slope / curvature;
@@ -197,38 +208,25 @@ class Descent {
   }
 
   float score(Example& example, const Example& next) {
-    const Block& block = example.weights->block;
-    const float score = kCodeScale * kernels_.dot_codes(block.weights, example.codes, next.codes, block.n_codes) +
-                        kernels_.dot_floats(example.weights->extras(), example.extras, block.n_extras);
+    const float score = space_.score(example.index, next.index);
     example.gradient = 1 - example.label * score;
-    poll(block);
+    poll();
     return score;
   }
 
   void add(const Example& example, double dual) {
-    Weights& weights = *example.weights;
-    const Block& block = weights.block;
-    const float step = float(dual * example.label);
-    kernels_.add_codes(step * kCodeScale, example.codes, block.weights, block.n_codes);
-    kernels_.add_bounded(step, example.extras, block.lower, weights.sums.data(), weights.extras(), block.n_extras);
-    poll(block);
+    space_.add(example.index, float(dual * example.label));
+    poll();
   }
 
-  double product(const Example& a, const Example& b) const {
-    if (a.weights != b.weights) return 0;
-    const Block& block = a.weights->block;
-    return double(kCodeScale) * kCodeScale * kernels_.dot_two_codes(a.codes, b.codes, block.n_codes) +
-           kernels_.dot_floats(a.extras, b.extras, block.n_extras);
-  }
-
-  double square(Example* example) const {
-    if (example && example->square < 0) example->square = product(*example, *example);
+  double square(Example* example) {
+    if (example && example->square < 0) example->square = space_.product(example->index, example->index);
     return example ? example->square : 0;
   }
 
   // Reads the clock once in some millions of features, and asks about an interrupt ten times a second.
-  void poll(const Block& block) {
-    if ((work_ += block.n_codes + block.n_extras + 64) < (1 << 22)) return;
+  void poll() {
+    if ((work_ += space_.width + 64) < (1 << 22)) return;
     work_ = 0;
     const auto now = std::chrono::steady_clock::now();
     if (now - asked_ < std::chrono::milliseconds(100)) return;
@@ -245,11 +243,10 @@ class Descent {
     double mean() const { return count ? sum / count : 0; }
   };
 
-  const VectorKernels& kernels_ = vector_kernels();
+  Space& space_;
   Examples arrays_;
   Stopping stopping_;
   std::mt19937_64 random_;
-  std::vector<Weights> weights_;
   std::vector<Example> examples_;  // sorted by group
   std::vector<Group> groups_;
   std::vector<Group*> active_;
@@ -260,8 +257,9 @@ class Descent {
 
 }  // namespace
 
-Outcome descend(const std::vector<Block>& blocks, Examples examples, Stopping stopping, std::uint64_t seed) {
-  return Descent(blocks, examples, stopping, seed).run();
+Outcome descend(Space& space, Examples examples, Stopping stopping, std::uint64_t seed,
+                const std::function<bool()>& revise) {
+  return Descent(space, examples, stopping, seed).run(revise);
 }
 
 }  // namespace levan

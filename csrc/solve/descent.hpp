@@ -7,24 +7,17 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <functional>
+
+#include "solve/spaces.hpp"
 
 namespace levan {
 
-// Examples that have weights of their own. An example's features are its codes / 255, then its extras.
-struct Block {
-  const std::uint8_t* codes;  // (n_examples, n_codes)
-  const float* extras;        // (n_examples, n_extras)
-  const float* lower;         // (n_extras) bounds on the weights of the extras
-  std::size_t n_examples, n_codes, n_extras;
-  float* weights;  // output, (n_codes + n_extras)
-};
-
-// Arrays with one entry an example, in the order of the blocks.
+// Arrays with one entry an example.
 struct Examples {
   const std::int8_t* labels;   // +1 or -1
   const double* costs;         // the same throughout a group
-  const std::int64_t* groups;  // 0 to n_groups - 1
+  const std::int64_t* groups;  // 0 to n_groups - 1; null gives each example its own
   std::size_t n_groups;
   double* duals;  // a start, which need not be feasible; then the solution
   float* scores;  // output
@@ -33,15 +26,20 @@ struct Examples {
 struct Stopping {
   double tolerance;  // of (primal - dual) / primal
   int max_epochs;
+  double max_passes;      // the same limit, with an epoch counting for the share of the examples that it visits
   bool (*interrupted)();  // asked a few times a second
 };
 
 struct Outcome {
   double primal, dual;
-  int epochs;
+  int epochs, rounds;
+  double passes;
   bool converged;
 };
 
-Outcome descend(const std::vector<Block>& blocks, Examples examples, Stopping stopping, std::uint64_t seed);
+// `revise` is called at each solution. If it changes labels and costs and returns true, another round starts from that
+// solution. The limits hold for each round, and the outcome has converged if every round has.
+Outcome descend(Space& space, Examples examples, Stopping stopping, std::uint64_t seed,
+                const std::function<bool()>& revise = {});
 
 }  // namespace levan

@@ -16,7 +16,10 @@ LEVAN_INLINE float dot(const First* first, const Second* second, const Second* n
   Floats sums[kSums] = {0.f, 0.f, 0.f, 0.f};
   std::size_t i = 0;
   for (; i + kLine <= size; i += kLine) {
-    if (next) prefetch(next + i);
+    LEVAN_UNROLL
+    for (std::size_t line = 0; line < sizeof(Second); ++line) {
+      if (next) prefetch(next + i + line * kLine / sizeof(Second));
+    }
     LEVAN_UNROLL
     for (int k = 0; k < int(kLine) / kFloats; ++k) {
       sums[k % kSums] = xsimd::fma(read(first + i + k * kFloats), read(second + i + k * kFloats), sums[k % kSums]);
@@ -28,21 +31,22 @@ LEVAN_INLINE float dot(const First* first, const Second* second, const Second* n
   return sum;
 }
 
-float dot_codes(const float* weights, const std::uint8_t* codes, const std::uint8_t* next, std::size_t size) {
-  return dot(weights, codes, next, size);
+template <class Value>
+float dot_weights(const float* weights, const Value* values, const Value* next, std::size_t size) {
+  return dot(weights, values, next, size);
+}
+
+float dot_two_codes(const std::uint8_t* first, const std::uint8_t* second, std::size_t size) {
+  return dot<std::uint8_t, std::uint8_t>(first, second, nullptr, size);
 }
 
 template <class Value>
-float dot_alike(const Value* first, const Value* second, std::size_t size) {
-  return dot<Value, Value>(first, second, nullptr, size);
-}
-
-void add_codes(float step, const std::uint8_t* codes, float* weights, std::size_t size) {
+void add(float step, const Value* values, float* weights, std::size_t size) {
   std::size_t i = 0;
   for (; i + kFloats <= size; i += kFloats) {
-    store(weights + i, xsimd::fma(Floats(step), read(codes + i), load(weights + i)));
+    store(weights + i, xsimd::fma(Floats(step), read(values + i), load(weights + i)));
   }
-  for (; i < size; ++i) weights[i] += step * float(codes[i]);
+  for (; i < size; ++i) weights[i] += step * float(values[i]);
 }
 
 void add_bounded(float step, const float* values, const float* lower, float* sums, float* weights, std::size_t size) {
@@ -55,7 +59,7 @@ void add_bounded(float step, const float* values, const float* lower, float* sum
 
 }  // namespace
 
-const VectorKernels vector_kernels_table = {dot_codes, dot_alike<std::uint8_t>, dot_alike<float>, add_codes,
-                                            add_bounded};
+const VectorKernels vector_kernels_table = {dot_weights<std::uint8_t>, dot_two_codes, dot_weights<float>,
+                                            add<std::uint8_t>,         add<float>,    add_bounded};
 
 }  // namespace levan::LEVAN_TARGET

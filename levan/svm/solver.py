@@ -1,15 +1,18 @@
-"""The one SVM solver: dual coordinate descent over examples stored as bytes."""
+"""The one SVM solver: dual coordinate descent over blocks of bytes, plain rows or a Gram matrix."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from levan.arrays import Bytes, Floats
+from levan.arrays import Bytes, Floats, Ints
 from levan.errors import InputError
-from levan.svm._solver import descend
+from levan.svm._solver import Problem
+
+# A C-contiguous 2-D array of uint8 or float32, and which of its rows are meant.
+Piece = tuple[NDArray[Any], Ints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,8 @@ class Solution:
     dual: float
     epochs: int
     converged: bool
+    passes: float  # the work done, in passes over all examples
+    rounds: int
 
 
 def solve(
@@ -96,19 +101,68 @@ def solve(
     weights = [_aligned(block.codes.shape[1] + block.extras.shape[1]) for block in blocks]
     arrays = [(b.codes, b.extras, np.array(b.lower, np.float32), w) for b, w in zip(blocks, weights, strict=True)]
     scores = np.empty(n, np.float32)
-    outcome = descend(
-        arrays,
+    outcome = Problem.of_blocks(arrays).solve(
         signs.astype(np.int8),
         prices,
-        ids.astype(np.int64),
-        len(first),
         start,
         scores,
-        tolerance,
-        max_epochs,
-        seed,
+        groups=ids.astype(np.int64),
+        n_groups=len(first),
+        tolerance=tolerance,
+        max_epochs=max_epochs,
+        seed=seed,
     )
     return Solution(weights, start, scores, *outcome)
+
+
+def solve_rows(
+    rows: list[Piece] | Any,
+    labels: NDArray[np.int8],
+    costs: tuple[float, float],
+    *,
+    bias: float,
+    tolerance: float,
+    max_passes: float,
+    seed: int,
+    bag_starts: Ints | None = None,
+    rounds: int = 1,
+) -> Solution:
+    """An SVM on rows that are not copied: pieces of one type and width, or a canonical CSR matrix of float32.
+
+    `costs` are those of a positive and of a negative. Every row has one more feature, `bias`, whose weight comes last.
+    Given where each positive bag starts and the last one ends, this runs rounds of miSVM, and leaves in `labels` what
+    the last round solved for.
+    """
+    if isinstance(rows, list):
+        weights = _aligned(rows[0][0].shape[1] + 1)
+        problem = Problem.of_dense(rows, rows[0][0].dtype == np.uint8, bias, weights)
+    else:
+        weights = _aligned(rows.shape[1] + 1)
+        columns, starts = np.ascontiguousarray(rows.indices, np.int32), rows.indptr.astype(np.int64)
+        problem = Problem.of_sparse(np.ascontiguousarray(rows.data), columns, starts, bias, weights)
+    duals, scores = np.zeros(len(labels)), np.empty(len(labels), np.float32)
+    outcome = problem.solve(
+        labels,
+        np.where(labels > 0, *map(float, costs)),
+        duals,
+        scores,
+        tolerance=tolerance,
+        max_passes=max_passes,
+        seed=seed,
+        starts=bag_starts,
+        positive_cost=costs[0],
+        negative_cost=costs[1],
+        rounds=rounds,
+    )
+    return Solution([weights], duals, scores, *outcome)
+
+
+def solve_gram(gram: Floats, labels: Ints, costs: Floats, start: Floats | None, tolerance: float) -> Solution:
+    """An SVM on examples known by their float32 products, from the duals `start`. Those of cost 0 are only scored."""
+    duals, scores = np.zeros(len(gram)) if start is None else start.copy(), np.empty(len(gram), np.float32)
+    problem = Problem.of_gram(gram)
+    outcome = problem.solve(labels.astype(np.int8), costs, duals, scores, tolerance=tolerance, max_passes=1000, seed=0)
+    return Solution([], duals, scores, *outcome)
 
 
 def _per_example(name: str, values: ArrayLike, n: int, dtype: type = np.float64) -> Any:
