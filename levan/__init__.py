@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from levan.errors import InputError, LevanError
     from levan.supervised.evaluation import evaluate
     from levan.supervised.training import train
+    from levan.svm.instances import MiSVM
+    from levan.svm.linear import LinearSVM
     from levan.web.vocabulary import vocabulary
     from levan.webly.learning import learn
 
@@ -21,6 +23,8 @@ __all__ = [
     "Detector",
     "InputError",
     "LevanError",
+    "LinearSVM",
+    "MiSVM",
     "Sample",
     "correlate",
     "distance_transform",
@@ -40,6 +44,8 @@ _HOMES = {
     "Detector": "dpm.detector",
     "InputError": "errors",
     "LevanError": "errors",
+    "LinearSVM": "svm.linear",
+    "MiSVM": "svm.instances",
     "Sample": "datasets.samples",
     "correlate": "dpm.blocks",
     "distance_transform": "dpm.blocks",

@@ -58,6 +58,10 @@ cdef extern from "solve/instances.hpp" namespace "levan" nogil:
         const int64_t* starts
         size_t count
 
+    cdef struct Prices:
+        double positive, negative
+        bool is_balanced
+
     cdef struct Stopping:
         double tolerance
         int max_epochs
@@ -74,7 +78,7 @@ cdef extern from "solve/instances.hpp" namespace "levan" nogil:
     unique_ptr[Space] row_space(const Rows&) except +
     unique_ptr[Space] gram_space(const float*, size_t) except +
     Outcome descend(Space&, Examples, Stopping, uint64_t) except +
-    Outcome descend_bags(Space&, Examples, int8_t*, double*, double, double, Bags, int, Stopping, uint64_t) except +
+    Outcome descend_bags(Space&, Examples, int8_t*, double*, Prices, Bags, int, Stopping, uint64_t) except +
     bool relabel_bags "levan::relabel"(Bags, const float*, int8_t*)
 
 
@@ -153,6 +157,7 @@ cdef class Problem:
         const int64_t[::1] starts=None,
         double positive_cost=0,
         double negative_cost=0,
+        bool is_balanced=False,
         int rounds=1,
     ):
         cdef Examples examples = Examples(&labels[0], &costs[0], NULL, labels.shape[0], &duals[0], &scores[0])
@@ -163,6 +168,7 @@ cdef class Problem:
         stopping.max_epochs, stopping.max_passes = max_epochs, max_passes
         cdef Outcome outcome
         cdef Bags bags
+        cdef Prices prices = Prices(positive_cost, negative_cost, is_balanced)
         if starts is None:
             with nogil:
                 outcome = descend(dereference(self.space), examples, stopping, seed)
@@ -170,8 +176,7 @@ cdef class Problem:
             bags = Bags(&starts[0], starts.shape[0] - 1)
             with nogil:
                 outcome = descend_bags(
-                    dereference(self.space), examples, &labels[0], &costs[0], positive_cost, negative_cost, bags,
-                    rounds, stopping, seed
+                    dereference(self.space), examples, &labels[0], &costs[0], prices, bags, rounds, stopping, seed
                 )
         pending_error()
         return outcome.primal, outcome.dual, outcome.epochs, outcome.converged, outcome.passes, outcome.rounds

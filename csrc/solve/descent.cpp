@@ -5,6 +5,8 @@
 #include <limits>
 #include <random>
 
+#include "solve/vectors.hpp"
+
 namespace levan {
 namespace {
 
@@ -108,8 +110,14 @@ class Descent {
              outcome.passes - before.passes < stopping_.max_passes;
     };
     ++outcome.rounds;
-    while (!check(outcome)) {
+    for (double last_lag = kInfinity; !check(outcome);) {
       if (!may_go_on()) return false;
+      const bool is_held_up = space_.lag() > stopping_.tolerance * outcome.primal / 2 && space_.lag() > last_lag / 4;
+      if (is_held_up) {
+        space_.hurry();
+        for (Example& example : examples_) example.square = -1;
+      }
+      if (outcome.epochs > before.epochs) last_lag = space_.lag();
       // The first sweeps stop early, since examples that were set aside are likely to come back.
       const double goal = std::max(0.5 * stopping_.tolerance * outcome.dual, kRound * (outcome.primal - outcome.dual));
       do ++outcome.epochs, outcome.passes += double(active_.size() + 1) / double(groups_.size() + 1);
@@ -130,17 +138,15 @@ class Descent {
     }
   }
 
-  // Takes a group out of the weights if its cost or one of its labels has been revised.
+  // Takes the members whose labels were revised out of the weights, and fits the duals to the revised cost.
   void restart(Group& group) {
-    Example *begin = group.members, *end = begin + group.size;
-    const auto is_stale = [&](const Example& member) {
-      return member.label != arrays_.labels[member.index] || group.cost != arrays_.costs[member.index];
-    };
-    if (std::none_of(begin, end, is_stale)) return;
-    group.unspent = group.cost = arrays_.costs[begin->index];
-    for (Example* member = begin; member != end; ++member) {
-      if (member->dual > 0) add(*member, -member->dual);
-      member->dual = 0, member->label = arrays_.labels[member->index];
+    const double cost = arrays_.costs[group.members->index];
+    const double kept = cost < group.cost - group.unspent ? cost / (group.cost - group.unspent) : 1;
+    group.unspent = group.cost = cost;
+    for (Example* member = group.members; member != group.members + group.size; ++member) {
+      const double label = arrays_.labels[member->index], dual = label == member->label ? kept * member->dual : 0;
+      if (dual != member->dual) add(*member, dual - member->dual);
+      member->dual = dual, member->label = label, group.unspent = std::max(0.0, group.unspent - dual);
     }
   }
 
@@ -177,7 +183,10 @@ class Descent {
     std::size_t n_kept = 0;
     for (std::size_t k = 0; k < active_.size(); ++k) {
       Group& group = *active_[k];
-      const Example& following = *active_[std::min(k + 1, active_.size() - 1)]->members;
+      // Each link from a group to its features is fetched a step before the next.
+      const auto ahead = [&](std::size_t steps) { return active_[std::min(k + steps, active_.size() - 1)]; };
+      kernels_.prefetch(ahead(4)), kernels_.prefetch(ahead(3)->members), space_.expect(ahead(2)->members->index);
+      const Example& following = *ahead(1)->members;
       for (std::size_t i = 0; i < group.n_active; ++i) {
         score(group.members[i], i + 1 < group.n_active ? group.members[i + 1] : following);
       }
@@ -190,7 +199,7 @@ class Descent {
     active_.resize(n_kept);
     margin_ = kMargin * spread.mean();
     space_.catch_up();
-    return gap + space_.lag();
+    return gap;
   }
 
   // Clipping only flattens the dual, so the step that is best without the bounds is still an ascent.
@@ -243,6 +252,7 @@ class Descent {
     double mean() const { return count ? sum / count : 0; }
   };
 
+  const VectorKernels& kernels_ = vector_kernels();
   Space& space_;
   Examples arrays_;
   Stopping stopping_;

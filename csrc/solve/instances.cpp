@@ -18,10 +18,13 @@ bool relabel(Bags bags, const float* scores, std::int8_t* labels) {
   return changed;
 }
 
-Outcome descend_bags(Space& space, Examples examples, std::int8_t* labels, double* costs, double positive_cost,
-                     double negative_cost, Bags bags, int rounds, Stopping stopping, std::uint64_t seed) {
+Outcome descend_bags(Space& space, Examples examples, std::int8_t* labels, double* costs, Prices prices, Bags bags,
+                     int rounds, Stopping stopping, std::uint64_t seed) {
   const auto set_costs = [&] {
-    for (std::size_t i = 0; i < space.size; ++i) costs[i] = labels[i] > 0 ? positive_cost : negative_cost;
+    const double n = double(space.size), n_positive = double(std::count(labels, labels + space.size, 1));
+    const double positive = prices.positive * (prices.is_balanced ? n / (2 * n_positive) : 1);
+    const double negative = prices.negative * (prices.is_balanced ? n / (2 * (n - n_positive)) : 1);
+    for (std::size_t i = 0; i < space.size; ++i) costs[i] = labels[i] > 0 ? positive : negative;
     return true;
   };
   set_costs();

@@ -33,9 +33,12 @@ class BlockSpace : public Space {
   float score(std::size_t i, std::size_t next) override {
     const Example& example = examples_[i];
     const Block& block = example.weights->block;
+    kernels_.prefetch(examples_[next].extras);
     return kCodeScale * kernels_.dot_codes(block.weights, example.codes, examples_[next].codes, block.n_codes) +
            kernels_.dot_floats(example.weights->extras(), example.extras, nullptr, block.n_extras);
   }
+
+  void expect(std::size_t i) const override { kernels_.prefetch(&examples_[i]); }
 
   void add(std::size_t i, float step) override {
     const Example& example = examples_[i];
@@ -108,6 +111,8 @@ class RowSpace : public Space {
     return float(plain + shift_ * along(i));
   }
 
+  void expect(std::size_t i) const override { kernels_.prefetch(&rows_.values[i]), kernels_.prefetch(&along_[i]); }
+
   void add(std::size_t i, float step) override {
     add_to(sums_, i, step);
     shift_ -= held_ * step * along(i);
@@ -125,6 +130,7 @@ class RowSpace : public Space {
 
   double lag() const override { return shift_ * shift_ / 2; }
   void catch_up() override { shift_ *= held_; }
+  void hurry() override { held_ = std::max(0.0, 1 - 4 * (1 - held_)); }
 
   void finish() override {
     for (std::size_t j = 0; j < mean_.size(); ++j) sums_[j] = float(sums_[j] + shift_ * mean_[j]);
@@ -132,7 +138,7 @@ class RowSpace : public Space {
 
  private:
   static constexpr std::size_t kSample = 256;  // rows that the mean is taken from
-  static constexpr double kShare = 0.03;       // of a row's remaining square, what its part along u counts for
+  static constexpr double kShare = 0.05;       // of a row's remaining square, what its part along u counts for
   static constexpr double kLeastShare = 1e-4;  // well above the rounding of a square
 
   const std::uint8_t* bytes(std::size_t i) const { return static_cast<const std::uint8_t*>(rows_.values[i]); }

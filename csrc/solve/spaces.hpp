@@ -14,6 +14,8 @@ class Space {
 
   // w . x_i. Example `next` is likely to be scored next.
   virtual float score(std::size_t i, std::size_t next) = 0;
+  // Example i is likely to be scored soon.
+  virtual void expect(std::size_t) const {}
   // v += step * x_i.
   virtual void add(std::size_t i, float step) = 0;
   // What add(j, 1) does to the score of i, bounds aside. Both have been scored before.
@@ -24,6 +26,8 @@ class Space {
   // Where w trails v, |w - v|^2 / 2 is part of the duality gap, and each sweep ends by letting w catch up a little.
   virtual double lag() const { return 0; }
   virtual void catch_up() {}
+  // Makes w follow v more closely from now on, which changes the products.
+  virtual void hurry() {}
   // Writes the weights out.
   virtual void finish() {}
 

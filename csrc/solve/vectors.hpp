@@ -18,6 +18,7 @@ struct VectorKernels {
   // sums += step * values, then weights = max(sums, lower).
   void (*add_bounded)(float step, const float* values, const float* lower, float* sums, float* weights,
                       std::size_t size);
+  void (*prefetch)(const void* address);
 };
 
 LEVAN_KERNELS(VectorKernels, vector_kernels)

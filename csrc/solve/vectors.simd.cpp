@@ -42,10 +42,15 @@ float dot_two_codes(const std::uint8_t* first, const std::uint8_t* second, std::
 
 template <class Value>
 void add(float step, const Value* values, float* weights, std::size_t size) {
+  const auto add_at = [&](std::size_t at) {
+    store(weights + at, xsimd::fma(Floats(step), read(values + at), load(weights + at)));
+  };
   std::size_t i = 0;
-  for (; i + kFloats <= size; i += kFloats) {
-    store(weights + i, xsimd::fma(Floats(step), read(values + i), load(weights + i)));
+  for (; i + kSums * kFloats <= size; i += kSums * kFloats) {
+    LEVAN_UNROLL
+    for (int k = 0; k < kSums; ++k) add_at(i + k * kFloats);
   }
+  for (; i + kFloats <= size; i += kFloats) add_at(i);
   for (; i < size; ++i) weights[i] += step * float(values[i]);
 }
 
@@ -57,9 +62,11 @@ void add_bounded(float step, const float* values, const float* lower, float* sum
   }
 }
 
+void fetch(const void* address) { prefetch(address); }
+
 }  // namespace
 
-const VectorKernels vector_kernels_table = {dot_weights<std::uint8_t>, dot_two_codes, dot_weights<float>,
-                                            add<std::uint8_t>,         add<float>,    add_bounded};
+const VectorKernels vector_kernels_table = {
+    dot_weights<std::uint8_t>, dot_two_codes, dot_weights<float>, add<std::uint8_t>, add<float>, add_bounded, fetch};
 
 }  // namespace levan::LEVAN_TARGET

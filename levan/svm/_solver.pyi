@@ -29,6 +29,7 @@ class Problem:
         starts: Ints | None = None,
         positive_cost: float = 0,
         negative_cost: float = 0,
+        is_balanced: bool = False,
         rounds: int = 1,
     ) -> tuple[float, float, int, bool, float, int]: ...
 

@@ -126,12 +126,13 @@ def solve_rows(
     seed: int,
     bag_starts: Ints | None = None,
     rounds: int = 1,
+    is_balanced: bool = False,
 ) -> Solution:
     """An SVM on rows that are not copied: pieces of one type and width, or a canonical CSR matrix of float32.
 
     `costs` are those of a positive and of a negative. Every row has one more feature, `bias`, whose weight comes last.
     Given where each positive bag starts and the last one ends, this runs rounds of miSVM, and leaves in `labels` what
-    the last round solved for.
+    the last round solved for. `is_balanced` then weighs the two labels equally in each round.
     """
     if isinstance(rows, list):
         weights = _aligned(rows[0][0].shape[1] + 1)
@@ -153,6 +154,7 @@ def solve_rows(
         positive_cost=costs[0],
         negative_cost=costs[1],
         rounds=rounds,
+        is_balanced=is_balanced,
     )
     return Solution([weights], duals, scores, *outcome)
 
