@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from levan.codebook.classifier import VisualConceptClassifier
+    from levan.codebook.concepts import VisualConcepts
     from levan.datasets.reading import read_dataset
     from levan.datasets.samples import Sample
     from levan.dpm.blocks import correlate, distance_transform, hog, hog_pyramid
@@ -26,6 +28,8 @@ __all__ = [
     "LinearSVM",
     "MiSVM",
     "Sample",
+    "VisualConceptClassifier",
+    "VisualConcepts",
     "correlate",
     "distance_transform",
     "evaluate",
@@ -47,6 +51,8 @@ _HOMES = {
     "LinearSVM": "svm.linear",
     "MiSVM": "svm.instances",
     "Sample": "datasets.samples",
+    "VisualConceptClassifier": "codebook.classifier",
+    "VisualConcepts": "codebook.concepts",
     "correlate": "dpm.blocks",
     "distance_transform": "dpm.blocks",
     "evaluate": "supervised.evaluation",

@@ -11,7 +11,7 @@ import pytest
 from levan import _core
 
 KERNEL_TESTS = ["dpm/test_kernels.py", "dpm/test_golden.py", "svm/test_solver.py"]
-KERNEL_TESTS += ["svm/test_estimators.py::test_kernel_objective_matches_liblinear"]
+KERNEL_TESTS += ["svm/test_estimators.py::test_kernel_objective_matches_liblinear", "codebook/test_kernels.py"]
 
 
 def run_python(target, *arguments):

@@ -1,4 +1,5 @@
 #include "bindings/arrays.hpp"
+#include "bindings/patches.hpp"
 
 PYBIND11_MODULE(_core, module) {
   using namespace levan;
@@ -12,4 +13,5 @@ PYBIND11_MODULE(_core, module) {
   });
   bind_features(module);
   bind_detect(module);
+  bind_patches(module);
 }

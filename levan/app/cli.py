@@ -13,7 +13,7 @@ from levan import __version__
 from levan.errors import LevanError
 from levan.runs.progress import show_progress
 
-# Modules of levan.app.commands, in the order of the help page. Each has a function `command`.
+# Modules of levan.app.commands, in the order of the help page. Each has a function or a group `command`.
 COMMANDS = (
     "demo",
     "detect",
@@ -22,6 +22,7 @@ COMMANDS = (
     "show",
     "benchmark",
     "learn",
+    "codebook",
     "similar",
     "vocabulary",
     "serve",
@@ -57,7 +58,11 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     """The Typer application with the named commands."""
     app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for name in names:
-        app.command(name)(import_module(f"levan.app.commands.{name}").command)
+        command = import_module(f"levan.app.commands.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 

@@ -1,0 +1,29 @@
+// Products of many byte vectors with many others, in exact integer arithmetic.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/targets.hpp"
+
+namespace levan {
+
+constexpr int kPanel = 32;
+
+// `rows` is (n_rows, 4 * n_quads), from 0 to 127. `panels` is (n_panels, n_quads, kPanel, 4), from -127 to 127: kPanel
+// vectors side by side, four values of each at a time. Each vector has an offset, which is added to its products.
+struct Products {
+  const std::uint8_t* rows;
+  const std::int8_t* panels;
+  const std::int32_t* offsets;
+  std::size_t n_rows, n_panels, n_quads;
+};
+
+struct MatchingKernels {
+  // Fills (n_rows, n_panels * kPanel).
+  void (*multiply)(const Products&, std::int32_t* products);
+  // For each row, the first vector with the largest product.
+  void (*find_best)(const Products&, std::int32_t* indices);
+};
+LEVAN_KERNELS(MatchingKernels, matching_kernels)
+
+}  // namespace levan

@@ -1,0 +1,96 @@
+"""`levan codebook`: its subcommands, and the two that apply a codebook to images."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from levan.app.commands.codebook_evaluate import CodebookFile, evaluate
+from levan.app.commands.codebook_learn import learn
+from levan.app.options import Jobs, Scheduler
+from levan.errors import InputError
+
+command = typer.Typer(no_args_is_help=True, help="Learn visual concepts from words, and classify images with them.")
+command.command()(learn)
+command.command()(evaluate)
+
+
+def _files(sources: list[Path]) -> list[Path]:
+    from levan.images.listing import list_images
+
+    if missing := [source for source in sources if not source.exists()]:
+        raise InputError(f"cannot read {missing[0]}: there is no such file or folder")
+    files = [path for source in sources for path in (list_images(source) if source.is_dir() else [source])]
+    if sources and not files:
+        raise InputError(f"{sources[0]} holds no images")
+    return files
+
+
+@command.command()
+def encode(
+    images: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.npz", help="A SciPy sparse matrix, with the rows' `paths`.")],
+    codebook: CodebookFile = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write the features of images, a row for each that can be read."""
+    import numpy as np
+
+    from levan.codebook import encoding
+    from levan.codebook.concepts import VisualConcepts
+    from levan.runs.cluster import use_scheduler
+    from levan.runs.files import atomic_write, check_writable
+
+    if out.suffix.lower() != ".npz":
+        raise InputError(f"cannot write features to {out}: end its name in .npz")
+    check_writable(out)
+    concepts, files = VisualConcepts.load(codebook), _files(images)
+    with use_scheduler(scheduler):
+        encoded = encoding.encode(concepts.codebook_, concepts.sampling(), files, jobs, skips=True)
+    if not encoded.is_read.any():
+        raise InputError("none of the images can be read")
+    rows, paths = encoded.joined(), np.array(list(map(str, files)))[encoded.is_read]
+    with atomic_write(out) as file:  # as scipy.sparse.save_npz does, which takes no more arrays
+        matrix = {name: getattr(rows, name) for name in ("format", "shape", "data", "indices", "indptr")}
+        np.savez(file, **matrix, paths=paths, n_responses=encoded.responses.shape[1], version=1)
+    print(out)
+
+
+@command.command()
+def classify(
+    classes: Annotated[
+        Path, typer.Argument(help="A folder with examples in a subfolder a class, or a saved classifier.")
+    ],
+    images: Annotated[list[Path] | None, typer.Argument(help="Images to classify, or folders of them.")] = None,
+    codebook: CodebookFile = None,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep the classifier as a .levan file.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Learn classes from folders of examples, and print the class and score of other images."""
+    from levan.codebook.classifier import VisualConceptClassifier
+    from levan.codebook.folders import flattened, read_folders
+    from levan.runs.cluster import use_scheduler
+    from levan.runs.files import check_writable
+
+    files = _files(images or [])
+    if not files and not save:
+        raise typer.BadParameter("give images to classify, or --save")
+    if codebook and classes.is_file():
+        raise typer.BadParameter("a saved classifier holds its codebook; leave out --codebook")
+    if save:
+        check_writable(save)
+    with use_scheduler(scheduler):
+        if classes.is_file():
+            model = VisualConceptClassifier.load(classes).set_params(n_jobs=jobs)
+        else:
+            model = VisualConceptClassifier(codebook, n_jobs=jobs).fit(*flattened(read_folders(classes)))
+        if save:
+            model.save(save)
+        found = model.classify(files)
+    if files and all(labels is None for labels in found):
+        raise InputError("none of the images can be read")
+    for path, labels in zip(files, found, strict=True):
+        for label, score in labels or ():
+            print(f"{path}\t{label}\t{score:.3f}")

@@ -1,0 +1,97 @@
+"""`levan codebook evaluate`."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from levan.app.options import Jobs, Scheduler
+from levan.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+REPORT_IMAGES = 150
+
+CodebookFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A learned codebook.", show_default="the one that ships with levan")
+]
+
+
+def _count(text: str, default: str) -> Any:
+    return typer.Option(min=1, metavar="N", help=text, show_default=default, rich_help_panel="Random splits")
+
+
+def _given(text: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="A given split")
+
+
+def evaluate(
+    dataset: Annotated[Path, typer.Argument(help="A subfolder a class, train/ and test/ of those, or a VOC folder.")],
+    codebook: CodebookFile = None,
+    train_per_class: Annotated[int | None, _count("Images of a class to train on.", "half, at most 100")] = None,
+    test_per_class: Annotated[int | None, _count("Images of a class to test on.", "the rest")] = None,
+    rounds: Annotated[int | None, _count("Splits to average over.", "10")] = None,
+    test: Annotated[Path | None, _given("Another data set to test on.", "DATASET")] = None,
+    train_list: Annotated[Path | None, _given("Names the images to train on, as for MIT Indoor.", "FILE")] = None,
+    test_list: Annotated[Path | None, _given("Names the images to test on.", "FILE")] = None,
+    train_split: Annotated[str | None, _given("VOC's images to train on, by default trainval.", "NAME")] = None,
+    test_split: Annotated[str | None, _given("VOC's images to test on, by default test.", "NAME")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a page of the result and concepts.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes the splits.")] = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Measure how well a codebook classifies labelled images."""
+    from levan.codebook import protocols
+    from levan.codebook.concepts import VisualConcepts
+    from levan.datasets.folder import split_name
+    from levan.runs.cluster import use_scheduler
+    from levan.runs.files import check_writable
+
+    if not dataset.is_dir():
+        raise InputError(f"cannot read {dataset}: there is no such folder")
+    if report:
+        check_writable(report)
+    concepts = VisualConcepts.load(codebook)
+    parts = {split_name(path.name): path for path in dataset.iterdir() if path.is_dir()}
+    is_random = any((train_per_class, test_per_class, rounds))
+    is_listed = bool(train_list or test_list)
+    is_boxed = not is_listed and bool(train_split or test_split or {"annotations", "voc2007", "voc2012"} & parts.keys())
+    held_out = test or ("train" in parts and (parts.get("test") or parts.get("val")))
+    if is_listed and (test or train_split or test_split or not (train_list and test_list)):
+        raise typer.BadParameter("--train-list and --test-list go together, and with no other split")
+    if is_random and (is_listed or is_boxed or held_out):
+        raise typer.BadParameter("the split is given, so the options of random splits do not apply")
+    if train_list and test_list:
+        experiment = protocols.given_lists(parts.get("images", dataset), train_list, test_list)
+    elif is_boxed:
+        experiment = protocols.annotated(dataset, test or dataset, train_split, test_split)
+    elif held_out:
+        experiment = protocols.given_folders(dataset if test else parts["train"], held_out)
+    else:
+        experiment = protocols.random_splits(dataset, train_per_class, test_per_class, rounds or 10, seed)
+    with use_scheduler(scheduler):
+        result = protocols.evaluate(concepts, experiment, seed, jobs)
+    print(json.dumps(result, indent=2) if as_json else _table(result))
+    if report:
+        from levan.codebook.gallery import word_cards
+        from levan.report.concepts import write_report
+
+        sample = experiment.images[:: 1 + len(experiment.images) // REPORT_IMAGES]
+        cards = word_cards(concepts.codebook_, concepts.patch_sizes, concepts.codebook_.words, sample)
+        write_report(report, dataset.resolve().name, list(cards), result)
+        logger.info("Wrote %s", report)
+
+
+def _table(result: dict[str, Any]) -> str:
+    width, rounds = max(5, *map(len, result["classes"])), result["rounds"]
+    lines = [f"{'class':{width}}  {result['measure']}"]
+    lines += [f"{name:{width}}  {100 * figure:5.1f}" for name, figure in result["classes"].items()]
+    spread = f" +- {100 * result['deviation']:.1f} over {len(rounds)} rounds" if len(rounds) > 1 else ""
+    counts = f"({rounds[0]['train']} images to train on, {rounds[0]['test']} to test on)"
+    return "\n".join([*lines, f"{'mean':{width}}  {100 * result['mean']:5.1f}{spread} {counts}"])

@@ -1,0 +1,1 @@
+"""A codebook of visual concepts, learned from words and their images, and image classification with it."""

@@ -1,0 +1,247 @@
+"""`VisualConceptClassifier`."""
+
+import copy
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+from levan.arrays import Bools, Floats
+from levan.codebook.concepts import FORMAT_VERSION, VisualConcepts
+from levan.codebook.encoding import encode, image_list
+from levan.codebook.kernels import MAP_LENGTH, apply_weights, combine_rows, gram
+from levan.codebook.machines import check_count, class_targets, fit_machines
+from levan.codebook.model import checked_array
+from levan.errors import InputError
+from levan.images.loading import ImageLike
+from levan.jobs import one_blas_thread, thread_map
+from levan.runs.archives import read_archive, write_archive
+from levan.svm.linear import check_positive, choose_classes, class_weights, encode_labels
+
+_PARTS = {"responses": True, "counts": True, "extra": False}  # and whether each goes through the chi-square map
+_SAVED = ("C", "weight", "extra_weight", "cv")
+
+
+class VisualConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Classifies images by their visual concepts, with a linear SVM on the chi-square map of their features.
+
+    The kernel is `weight * K_single + (1 - weight) * K_multi`, each part scaled to a variance of 1. Extra features,
+    given as `extra` to `fit` and to each prediction, add a linear kernel with the share `extra_weight`.
+
+    Parameters
+    ----------
+    codebook : fitted VisualConcepts, path or None, default=None
+        None is the codebook that ships with levan. It is never refitted, and stays fitted in a clone.
+    C, weight, extra_weight : float or None, default=None
+        None chooses by cross-validation within the training images.
+    cv : int, default=3
+        Its number of folds.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies C for the images of a class.
+    random_state : int, RandomState or None, default=0
+        Fixes the folds.
+    n_jobs : int or None, default=None
+        Cores to use; None is all. Results do not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        For labels given as a 0/1 matrix, the numbers of its columns.
+    codebook_ : VisualConcepts
+    C_, weight_, extra_weight_ : float
+        The values used.
+    """
+
+    def __init__(
+        self,
+        codebook: VisualConcepts | str | os.PathLike[str] | None = None,
+        *,
+        C: float | None = None,
+        weight: float | None = None,
+        extra_weight: float | None = None,
+        cv: int = 3,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.codebook = codebook
+        self.C = C
+        self.weight = weight
+        self.extra_weight = extra_weight
+        self.cv = cv
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Iterable[ImageLike], y: ArrayLike, extra: Any = None) -> Self:
+        """Learns from images and a label, or a row of 0/1 labels, for each. Unreadable ones are logged and skipped."""
+        self._check_settings()
+        concepts, images, labels = fitted_codebook(self.codebook), image_list(X), np.asarray(y)
+        is_multilabel = labels.ndim == 2 and labels.shape[1] > 1
+        labels = labels if is_multilabel else column_or_1d(y, warn=True)
+        if len(labels) != len(images):
+            raise InputError(f"each image needs a label: got {len(images)} images and {len(labels)} labels")
+        check_count(len(images))
+        self._targets(labels)  # wrong labels fail before the long part
+        parts, is_read = self._features(concepts, images, extra, skips=True)
+        classes, targets, importance = self._targets(labels[is_read])
+        with one_blas_thread():
+            grams = list(thread_map(lambda part: gram(*part), parts, self.n_jobs))
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            given = {"C": self.C, "weight": self.weight, "extra_weight": self.extra_weight}
+            found = fit_machines(
+                grams, targets, importance=importance, folds=self.cv, seed=seed, n_jobs=self.n_jobs, **given
+            )
+            self._weights = [
+                combine_rows(features, scale * found.duals, is_mapped)
+                for (features, is_mapped), scale in zip(parts, found.scales, strict=True)
+            ]
+        self.codebook_, self.classes_, self._is_multilabel = concepts, classes, is_multilabel
+        self.C_, self.weight_, self.extra_weight_ = asdict(found.choice).values()
+        self._intercepts = found.intercepts.astype(np.float32)
+        return self
+
+    def decision_function(self, X: Iterable[ImageLike], extra: Any = None) -> Floats:
+        """Scores: (n_images,) for two classes, where above zero means the second, or (n_images, n_classes)."""
+        return self._scores(X, extra, skips=False)[0]
+
+    def predict(self, X: Iterable[ImageLike], extra: Any = None) -> NDArray[Any]:
+        """The class of each image. One that cannot be read raises."""
+        scores = self.decision_function(X, extra)
+        return (scores > 0).astype(int) if self._is_multilabel else choose_classes(self.classes_, scores)
+
+    def classify(self, X: Iterable[ImageLike], extra: Any = None) -> list[list[tuple[Any, float]] | None]:
+        """For each image its class, or classes, with the score. One that cannot be read is logged and gives None."""
+        scores, is_read = self._scores(X, extra, skips=True)
+        table = np.c_[-scores, scores] if scores.ndim == 1 else scores
+        chosen = (np.flatnonzero(row > 0) if self._is_multilabel else [row.argmax()] for row in table)
+        found = ([(self.classes_[i], float(row[i])) for i in own] for row, own in zip(table, chosen, strict=True))
+        return [next(found) if flag else None for flag in is_read]
+
+    def score(self, X: Iterable[ImageLike], y: ArrayLike, sample_weight: Any = None, extra: Any = None) -> float:
+        """The share of images that are classified rightly."""
+        return float(accuracy_score(y, self.predict(X, extra), sample_weight=sample_weight))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .levan file, which holds the codebook too."""
+        check_is_fitted(self)
+        header, arrays = self.codebook_._contents()
+        weighting: Any = self.class_weight
+        header["classifier"] = {
+            "settings": {name: getattr(self, name) for name in _SAVED},
+            "class_weight": list(weighting.items()) if isinstance(weighting, dict) else weighting,
+            "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
+            "classes": self.classes_,
+            "is_multilabel": self._is_multilabel,
+            "chosen": [self.C_, self.weight_, self.extra_weight_],
+        }
+        arrays |= {"intercepts": self._intercepts, **dict(zip(_PARTS, self._weights, strict=False))}
+        write_archive(path, "classifier", FORMAT_VERSION, header, arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The classifier in a .levan file."""
+        with read_archive(path, "classifier", FORMAT_VERSION) as (header, arrays):
+            concepts, own = VisualConcepts._from_contents(header, arrays), header["classifier"]
+            weighting = dict(own["class_weight"]) if isinstance(own["class_weight"], list) else own["class_weight"]
+            settings = {name: own["settings"][name] for name in _SAVED}
+            model = cls(concepts, class_weight=weighting, random_state=own["random_state"], **settings)
+            model._check_settings()
+            model.codebook_, model._is_multilabel = copy.copy(concepts), bool(own["is_multilabel"])
+            if len(kinds := set(map(type, own["classes"]))) != 1 or not kinds <= {str, int, float, bool}:
+                raise InputError("its classes are not all names or all numbers")
+            model.classes_ = np.array(own["classes"], object if kinds == {str} else None)
+            if (count := len(model.classes_)) < 2 or model.classes_.ndim != 1:
+                raise InputError("it does not have two or more classes")
+            model.C_, model.weight_, model.extra_weight_ = map(float, own["chosen"])
+            count = 1 if count == 2 and not model._is_multilabel else count
+            widths = [MAP_LENGTH * width for width in concepts.sampling().widths(concepts.codebook_)]
+            widths += arrays.shapes["extra"][:1] if "extra" in arrays else ()
+            model._weights = [
+                checked_array(arrays, name, (width, count)) for name, width in zip(_PARTS, widths, strict=False)
+            ]
+            model._intercepts = checked_array(arrays, "intercepts", (count,))
+            return model
+
+    def _scores(self, X: Iterable[ImageLike], extra: Any, skips: bool) -> tuple[Floats, Bools]:
+        """The scores of the images that can be read, and which those are."""
+        check_is_fitted(self)
+        images = image_list(X)
+        extra = _checked_extra(extra, len(images))
+        given, learned = 0 if extra is None else extra.shape[1], sum(map(len, self._weights[2:]))
+        if given != learned:
+            raise InputError(f"the classifier was fitted with {learned} extra features, but got {given}")
+        parts, is_read = self._features(self.codebook_, images, extra, skips)
+        scores = np.tile(self._intercepts.astype(np.float64), (is_read.sum(), 1))
+        with one_blas_thread():
+            for (features, is_mapped), weights in zip(parts, self._weights, strict=True):
+                scores += apply_weights(features, weights, is_mapped)
+        return scores[:, 0] if scores.shape[1] == 1 else scores, is_read
+
+    def _features(
+        self, concepts: VisualConcepts, images: list[ImageLike], extra: Any, skips: bool
+    ) -> tuple[list[tuple[Any, bool]], Bools]:
+        extra = _checked_extra(extra, len(images))
+        encoded = encode(concepts.codebook_, concepts.sampling(), images, self.n_jobs, skips)
+        parts = [encoded.responses, encoded.counts] + ([] if extra is None else [extra[encoded.is_read]])
+        return list(zip(parts, _PARTS.values(), strict=False)), encoded.is_read
+
+    def _targets(self, labels: NDArray[Any]) -> tuple[NDArray[Any], Any, Floats | None]:
+        if labels.ndim == 1:
+            classes, indices = encode_labels(labels)
+            return (
+                classes,
+                class_targets(indices, len(classes)),
+                class_weights(self.class_weight, classes, indices)[indices],
+            )
+        if not len(labels) or not np.isin(labels, (0, 1)).all() or self.class_weight is not None:
+            raise InputError("a matrix of labels must hold rows of 0 and 1, and takes no class_weight")
+        return np.arange(labels.shape[1]), np.where(labels, 1, -1), None
+
+    def _check_settings(self) -> None:
+        check_positive(self, Real, *["C"] * (self.C is not None))
+        if not (isinstance(self.cv, Integral) and self.cv >= 2):
+            raise InputError(f"cv must be a number of folds, at least 2, got {self.cv!r:.80}")
+        for name in "weight", "extra_weight":
+            if (value := getattr(self, name)) is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise InputError(f"{name} must be from 0 to 1, or None, got {value!r:.80}")
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        twin.codebook = copy.copy(self.codebook)  # fitted still, with parameters of its own
+        return twin
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string, tags.classifier_tags.multi_label = False, True, True
+        return tags
+
+
+def fitted_codebook(given: Any) -> VisualConcepts:
+    """A fitted copy of what the `codebook` parameter names."""
+    if given is None or isinstance(given, str | os.PathLike):
+        return VisualConcepts.load(given)
+    concepts = copy.copy(getattr(given, "estimator", given))  # which unwraps a FrozenEstimator
+    if not isinstance(concepts, VisualConcepts):
+        raise InputError(f"codebook must be a VisualConcepts, a path or None, got {type(given).__name__}")
+    if not (learned := getattr(concepts, "codebook_", getattr(concepts, "_inherited", None))):
+        raise InputError("the codebook is not fitted: fit it on images and their words first, or load one")
+    concepts.codebook_ = learned
+    return concepts
+
+
+def _checked_extra(extra: Any, n_images: int) -> Any:
+    if (
+        extra is not None
+        and (extra := check_array(extra, "csr", dtype=np.float32, input_name="extra")).shape[0] != n_images
+    ):
+        raise InputError(f"extra must have a row for each of {n_images} images, got {extra.shape[0]}")
+    return extra

@@ -1,0 +1,153 @@
+"""Images as features: dense patches, pooled over a three-level spatial pyramid (section 3.4 of the paper)."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from levan import _core
+from levan.arrays import Bools, Floats, Ints
+from levan.codebook.model import Codebook
+from levan.codebook.patches import CELLS, LARGEST, PIXELS, dense_patches, patch_boxes, working_image
+from levan.errors import InputError
+from levan.images.loading import ImageLike, portable
+from levan.runs.cluster import active_cluster, spread_map
+from levan.runs.progress import track
+
+logger = logging.getLogger(__name__)
+
+REGIONS = 1 + 4 + 16
+MAX_SCALES = 6
+# Of the image and its mirror image. Unequal shares still tell left from right.
+_VIEW_SHARES = (0.6, 0.4)
+_SIXTEENTHS = np.arange(16).reshape(4, 4)
+_QUARTER_OF = np.arange(4).reshape(2, 2).repeat(2, axis=0).repeat(2, axis=1).ravel()
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The sides of the dense patches, and the step between them in eighths of a side."""
+
+    patch_sizes: Sequence[int]
+    stride: int
+
+    def __post_init__(self) -> None:
+        sizes: Any = self.patch_sizes
+        is_valid = np.ndim(sizes) == 1 and 0 < len(sizes) <= MAX_SCALES
+        if not (is_valid and all(isinstance(size, Integral) and PIXELS <= int(size) <= LARGEST for size in sizes)):
+            wanted = f"1 to {MAX_SCALES} whole numbers from {PIXELS} to {LARGEST}"
+            raise InputError(f"patch_sizes must be {wanted}, got {sizes!r:.80}")
+        if not (isinstance(self.stride, Integral) and 0 < self.stride <= CELLS):
+            raise InputError(f"stride must be a whole number from 1 to {CELLS}, got {self.stride!r:.80}")
+
+    def patches(self, shape: Sequence[int]) -> list[Ints]:
+        """The patches of each size."""
+        return [dense_patches(shape, [size], [self.stride]) for size in self.patch_sizes]
+
+    def widths(self, codebook: Codebook) -> tuple[int, int]:
+        """How many responses and how many counts an image has."""
+        return len(self.patch_sizes) * REGIONS * len(codebook.words), REGIONS * codebook.n_concepts
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The features of the images that could be read, and which those are.
+
+    Attributes
+    ----------
+    responses : dense (n, scales * 21 * words), the logistic function of the highest score in each region
+    counts : sparse (n, 21 * concepts), the share of an image's patches that lie in each region and match each concept
+    """
+
+    responses: Floats
+    counts: Any
+    is_read: Bools
+
+    def joined(self) -> Any:
+        return sparse.hstack([sparse.csr_array(self.responses), self.counts], format="csr")
+
+
+def image_list(images: Iterable[ImageLike]) -> list[ImageLike]:
+    """Refuses one image, whose letters or rows would otherwise pass for many."""
+    is_pixels = isinstance(images, np.ndarray) and images.dtype.kind not in "OU"
+    shape: Any = getattr(images, "shape", ())
+    is_one = is_pixels and (len(shape) < 3 or shape[2:] in [(1,), (3,), (4,)])
+    if is_one or isinstance(images, str | bytes | os.PathLike) or not isinstance(images, Iterable):
+        raise InputError(f"images must be a list of paths, PIL images or arrays, got one {type(images).__name__}")
+    return list(np.ravel(images) if not is_pixels and shape[1:] == (1,) else images)  # type: ignore[call-overload]
+
+
+def encode(
+    codebook: Codebook, sampling: Sampling, images: Sequence[ImageLike], n_jobs: int | None, skips: bool = False
+) -> Encoded:
+    """An image that cannot be read raises, or with `skips` is logged and left out."""
+
+    def attempt(image: ImageLike) -> tuple[Floats, Ints, Floats] | str:
+        try:
+            return encode_image(codebook, sampling, image)
+        except InputError as error:
+            return str(error)
+
+    n_responses, n_counts = sampling.widths(codebook)
+    responses, skipped = np.empty((len(images), n_responses), np.float32), {}
+    columns: list[Ints] = [np.empty(0, np.int32)]
+    shares: list[Floats] = [np.empty(0, np.float32)]
+    results = spread_map(attempt, map(portable, images) if active_cluster() else images, n_jobs)
+    for index, result in enumerate(track(results, "Encoding", len(images))):
+        if isinstance(result, str):
+            cause = result if isinstance(images[index], str | os.PathLike) else f"image {index}: {result}"
+            if not skips:
+                raise InputError(cause)
+            skipped[index] = cause
+        else:
+            responses[len(columns) - 1] = result[0]
+            columns.append(result[1])
+            shares.append(result[2])
+    for cause in skipped.values():
+        logger.warning("skipped: %s", cause)
+    is_read, starts = ~np.isin(np.arange(len(images)), list(skipped)), np.cumsum([len(each) for each in columns])
+    parts = np.concatenate(shares), np.concatenate(columns), starts.astype(sparse.get_index_dtype(maxval=starts[-1]))
+    return Encoded(responses[: len(starts) - 1], sparse.csr_array(parts, (len(starts) - 1, n_counts)), is_read)
+
+
+def encode_image(codebook: Codebook, sampling: Sampling, image: ImageLike) -> tuple[Floats, Ints, Floats]:
+    """An image's responses, and the columns and values of its counts that are not zero."""
+    pixels = working_image(image)
+    scales = [_by_region(pixels.shape, patches) for patches in sampling.patches(pixels.shape)]
+    patches, regions = map(np.concatenate, zip(*scales, strict=True))
+    descriptors = _core.describe_patches(pixels, patches)
+
+    groups = np.concatenate([16 * scale + own for scale, (_, own) in enumerate(scales)])
+    filled, starts = np.unique(groups, return_index=True)
+    responses, columns = [], []
+    for view, places in (codebook, _SIXTEENTHS), (codebook.mirrored, _SIXTEENTHS[:, ::-1]):
+        finest = np.full((16 * len(scales), len(codebook.words)), -np.inf, np.float32)
+        finest[filled] = view.classifiers.highest(descriptors, starts)
+        finest = finest.reshape(len(scales), 16, -1)[:, places.ravel()]
+        quarters = finest.reshape(len(scales), 2, 2, 2, 2, -1).max(axis=(2, 4)).reshape(len(scales), 4, -1)
+        responses.append(squashed(np.concatenate([quarters.max(axis=1, keepdims=True), quarters, finest], axis=1)))
+        own = places.ravel()[regions]
+        levels = np.stack([np.zeros_like(own), 1 + _QUARTER_OF[own], 5 + own])
+        columns.append(levels * codebook.n_concepts + view.assign(descriptors))
+    used, indices = np.unique(np.ravel(columns), return_inverse=True)
+    counts = np.bincount(indices, np.repeat(_VIEW_SHARES, 3 * len(patches))) / len(patches)
+    blend = _VIEW_SHARES[0] * responses[0] + _VIEW_SHARES[1] * responses[1]
+    return blend.ravel(), used.astype(np.int32), counts.astype(np.float32)
+
+
+def squashed(scores: Floats) -> Floats:
+    """The logistic function, since the chi-square map takes no negative values."""
+    return 0.5 + 0.5 * np.tanh(scores / 2)
+
+
+def _by_region(shape: Sequence[int], patches: Ints) -> tuple[Ints, Ints]:
+    """The patches in order of the sixteenth of the image that their centres lie in, and that region of each."""
+    boxes = patch_boxes(shape, patches)
+    across, down = (2 * (boxes[:, :2] + boxes[:, 2:])).astype(np.int64).T
+    order = np.argsort(regions := 4 * down + across, kind="stable")
+    return patches[order], regions[order]

@@ -1,0 +1,68 @@
+"""What a codebook's words respond to in some images, for the report."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from levan import _core
+from levan.arrays import Bytes, Floats, Ints
+from levan.codebook.encoding import Sampling, squashed
+from levan.codebook.matching import Centres
+from levan.codebook.model import Codebook, project
+from levan.codebook.patches import patch_boxes, working_image
+from levan.errors import InputError
+from levan.images.loading import ImageLike
+from levan.report.concepts import WordCard, patch_sheet, response_sheet
+
+EXAMPLES, MAPS = 2, 3  # patches of a concept, and images of a word
+STRIDE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    pixels: Bytes
+    boxes: Floats
+    scores: Floats
+    points: Bytes
+
+
+def word_cards(
+    codebook: Codebook, patch_sizes: Sequence[int], words: Sequence[str], images: Sequence[ImageLike]
+) -> Iterator[WordCard]:
+    """For each word, the patches of these images that lie nearest to its concepts, and its strongest responses."""
+    views = []
+    for image in images:
+        with suppress(InputError):  # learning or encoding has reported it
+            pixels = working_image(image)
+            patches = np.concatenate(Sampling(patch_sizes, STRIDE).patches(pixels.shape))
+            descriptors = _core.describe_patches(pixels, patches)
+            scores, points = (
+                codebook.classifiers(descriptors).astype(np.float16),
+                project(codebook.projection, descriptors),
+            )
+            views.append(_View(pixels, patch_boxes(pixels.shape, patches), scores, points))
+    for word in words if views else ():
+        index = codebook.words.index(word)
+        # Most images do not show the word, so only those that respond most are searched.
+        ranked = sorted(views, key=lambda view: -np.sort(view.scores[:, index])[-20:].mean(dtype=float))[:12]
+        centres = codebook.centres[index]
+        nearest = [_nearest_patches(view, centres) for view in ranked]
+        order = np.argsort([distances for _, distances in nearest], axis=0, kind="stable")[:EXAMPLES]
+        rows = [[(ranked[i].pixels, ranked[i].boxes[nearest[i][0][k]]) for k, i in enumerate(row)] for row in order]
+        maps = [
+            (
+                view.pixels,
+                view.boxes,
+                squashed(view.scores[:, index].astype(float)),
+                Centres(centres).nearest(view.points),
+            )
+            for view in ranked[:MAPS]
+        ]
+        yield WordCard(word, codebook.notes[index], patch_sheet(rows), response_sheet(maps))
+
+
+def _nearest_patches(view: _View, centres: Bytes) -> tuple[Ints, Floats]:
+    chosen = Centres(view.points).nearest(centres)
+    return chosen, np.square(view.points[chosen].astype(float) - centres).sum(axis=1)

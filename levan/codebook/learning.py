@@ -1,0 +1,128 @@
+"""From words and their images to a codebook, in stages that a run's folder keeps."""
+
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from levan.codebook.matching import Linear
+from levan.codebook.model import Codebook, check_size
+from levan.codebook.pool import open_pool, seeded, share_of_each
+from levan.codebook.words import Learned, Recipe, fit_projection, learn_word
+from levan.errors import InputError, LevanError
+from levan.images.loading import ImageLike, portable
+from levan.jobs import one_blas_thread, thread_count
+from levan.runs.cluster import active_cluster
+from levan.runs.progress import track
+from levan.runs.store import Store, digest
+from levan.runs.workers import Failure, run_tasks
+
+logger = logging.getLogger(__name__)
+
+IMAGES_FOR_PROCESSES = 200  # fewer are done before worker processes have started
+
+
+def learn_codebook(
+    images: Mapping[str, Sequence[ImageLike]],
+    recipe: Recipe,
+    *,
+    max_images: int,
+    known: Codebook | None,
+    folder: str | os.PathLike[str] | None,
+    n_jobs: int | None,
+) -> Codebook:
+    """`known`, followed by the words that it lacks. The images of its own words serve only as negatives."""
+    new = [word for word in images if not known or word not in known.words]
+    if not new and known:
+        raise InputError("the codebook has all of these words already")
+    if len(images) < 2:
+        cause = f"a word is learned against other words, but there are images of {len(images)}"
+        raise InputError(cause + ("; give some images of words that the codebook has too" if known else ""))
+    check_size(len(new) + len(known.words if known else ()), recipe.n_clusters)
+    chosen = {word: _sample(word, own, max_images, recipe.seed) for word, own in images.items()}
+    with ExitStack() as stack:
+        if folder is None:
+            # Other machines see this one's working directory more often than its temporary folder.
+            home = Path.cwd() if active_cluster() else None
+            folder = stack.enter_context(TemporaryDirectory(prefix="levan-", dir=home, ignore_cleanup_errors=True))
+        store = Store(Path(folder).absolute() / "stages")
+        projection, results = _run(chosen, new, recipe, known.projection if known else None, store, n_jobs)
+        shutil.rmtree(store.folder / "pool", ignore_errors=True)  # large, and needed only to resume
+
+    for word, result in results.items():
+        for cause in result.skipped:
+            logger.warning("skipped: %s", cause)
+        if not result.classifier:
+            logger.warning("left out %s: none of its images can be read", word)
+    kept = {word: result for word, result in results.items() if result.classifier}
+    if not kept:
+        raise InputError(f"no image of {new[0]} can be read")
+    learned = Codebook(
+        tuple(kept),
+        Linear.stacked([result.classifier for result in kept.values() if result.classifier]),
+        projection,
+        np.array([result.centres for result in kept.values()]),
+        tuple(result.counts | asdict(recipe) for result in kept.values()),
+    )
+    return known.joined(learned) if known else learned
+
+
+def _run(
+    images: Mapping[str, Sequence[ImageLike]],
+    new: Sequence[str],
+    recipe: Recipe,
+    projection: Linear | None,
+    store: Store,
+    n_jobs: int | None,
+) -> tuple[Linear, dict[str, Learned]]:
+    sizes, places = np.array([len(own) for own in images.values()]), {word: i for i, word in enumerate(images)}
+    share = share_of_each(sizes, [word in new for word in images], recipe.negative_ratio)
+    contents = {word: list(map(_identity, own)) for word, own in track(images.items(), "Checking files")}
+    pool_key = digest({word: own[:share] for word, own in contents.items()}, recipe.seed)
+    keys = {word: digest(word, contents[word], pool_key, recipe, projection) for word in new}
+    results = {word: store.load("words", keys[word]) for word in new}
+    projection = projection or store.load("projection", pool_key)
+    if (missing := [word for word in new if results[word] is None]) or not projection:
+        logger.info("Learning %d of %d words, from %d images in all", len(missing), len(new), sizes.sum())
+        pool = open_pool({word: own[:share] for word, own in images.items()}, store, pool_key, recipe.seed, n_jobs)
+        with one_blas_thread():
+            projection = projection or store.cached(
+                "projection", pool_key, lambda: fit_projection(pool.rows(), recipe.seed)
+            )
+        cores = thread_count(n_jobs)
+        workers = 1 if sum(len(images[word]) for word in missing) < IMAGES_FOR_PROCESSES else min(cores, len(missing))
+        threads = 1 if active_cluster() else cores // workers
+        tasks = ((word, images[word], pool, places[word], projection, recipe, threads) for word in missing)
+        for result, word in zip(
+            track(run_tasks(learn_word, tasks, workers), "Words", len(missing)), missing, strict=True
+        ):
+            if isinstance(result, Failure):
+                raise LevanError(f"cannot learn {word}: {result.reason}")
+            store.save("words", keys[word], result)
+            results[word] = result
+    return projection, results
+
+
+def _sample(word: str, images: Sequence[ImageLike], count: int, seed: int) -> list[ImageLike]:
+    """The first `count`, shuffled so that any first few are a fair sample, in a form that other processes take."""
+    if len(images) > count:
+        logger.info("%s: using the first %d of %d images", word, count, len(images))
+    return [portable(images[index]) for index in seeded(seed, word).permutation(min(count, len(images)))]
+
+
+def _identity(image: ImageLike) -> str:
+    """Names the content, so that saved work outlives a move but not an edit."""
+    if isinstance(image, Path):
+        try:
+            with image.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        except (OSError, ValueError):
+            return str(image)
+    return digest(np.frombuffer(image, np.uint8) if isinstance(image, bytes) else image)

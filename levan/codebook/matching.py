@@ -1,0 +1,74 @@
+"""Linear functions of byte vectors, and nearest neighbours among them, in integers that every machine agrees on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levan import _core
+from levan.arrays import Bytes, Floats, Ints
+from levan.runs.store import storable
+
+PANEL = 32
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """The functions `(weights @ x) * scales + offsets` of bytes x from 0 to 127, with `weights` from -127 to 127."""
+
+    weights: NDArray[np.int8]
+    scales: Floats
+    offsets: Floats
+
+    @classmethod
+    def rounded(cls, weights: Floats, offsets: Floats, typical: Floats) -> "Linear":
+        """The nearest such functions. They are exact at `typical`."""
+        scales = (np.abs(weights).max(axis=1) / 127).clip(1e-30).astype(np.float32)
+        steps = np.rint(weights / scales[:, None])
+        offsets = offsets + (weights - steps * scales[:, None]) @ typical
+        return cls(steps.astype(np.int8), scales, offsets.astype(np.float32))
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Linear"]) -> "Linear":
+        fields = zip(*((part.weights, part.scales, part.offsets) for part in parts), strict=True)
+        return cls(*map(np.concatenate, fields))
+
+    def __call__(self, rows: Bytes) -> Floats:
+        return self._scaled(_core.match_bytes(rows, *self._packed, False))
+
+    def highest(self, rows: Bytes, starts: Ints) -> Floats:
+        """Each function's highest value in each run of rows."""
+        runs = np.split(_core.match_bytes(rows, *self._packed, False), starts[1:])
+        return self._scaled(np.array([run.max(axis=0) for run in runs]))
+
+    def _scaled(self, products: Ints) -> Floats:
+        values = products[:, : len(self.weights)].astype(np.float32)
+        values *= self.scales
+        values += self.offsets
+        return values
+
+    @cached_property
+    def _packed(self) -> tuple[Ints, Ints]:
+        return _pack(self.weights, np.zeros(len(self.weights), np.int32))
+
+
+class Centres:
+    """Points with coordinates from 0 to 127."""
+
+    def __init__(self, points: Bytes) -> None:
+        # The nearest to x has the largest 2 c.x - |c|^2. Taking 127 from 2 c shifts that by the same for every c.
+        wide = points.astype(np.int32)
+        self._packed = _pack((2 * wide - 127).astype(np.int8), -np.square(wide).sum(axis=1))
+
+    def nearest(self, rows: Bytes) -> Ints:
+        """The first of the nearest points to each row."""
+        return _core.match_bytes(rows, *self._packed, True)
+
+
+def _pack(vectors: NDArray[np.int8], offsets: Ints) -> tuple[Ints, Ints]:
+    spare = -len(vectors) % PANEL
+    panels = np.pad(vectors, [(0, spare), (0, 0)]).reshape(-1, PANEL, vectors.shape[1] // 4, 4).swapaxes(1, 2)
+    return panels.copy(), np.pad(offsets, (0, spare), constant_values=-(2**30)).astype(np.int32)

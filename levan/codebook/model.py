@@ -1,0 +1,109 @@
+"""A learned codebook, and its part of a .levan file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from levan.arrays import Bytes, Ints
+from levan.codebook.matching import Centres, Linear
+from levan.codebook.patches import LENGTH, MIRRORED
+from levan.errors import InputError
+from levan.runs.archives import Arrays
+
+MAX_WORDS, MAX_CLUSTERS, MAX_DIMENSIONS = 10_000, 100, 512
+BUNDLED = Path(__file__).with_name("default.levan")
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """Each word's single-concept classifier and multi-cluster concepts.
+
+    Attributes
+    ----------
+    classifiers : one function of a descriptor for each word
+    projection : takes a descriptor to the few dimensions in which patches are clustered
+    centres : uint8 (n_words, n_clusters, n_dimensions)
+    notes : for each word, the data and settings that it was learned with
+    """
+
+    words: tuple[str, ...]
+    classifiers: Linear
+    projection: Linear
+    centres: Bytes
+    notes: tuple[dict[str, Any], ...]
+
+    @property
+    def n_concepts(self) -> int:
+        return int(self.centres.shape[0] * self.centres.shape[1])
+
+    def assign(self, descriptors: Bytes) -> Ints:
+        """The nearest concept to each descriptor. Those of a word are numbered together."""
+        return self._all_centres.nearest(project(self.projection, descriptors))
+
+    @cached_property
+    def _all_centres(self) -> Centres:
+        return Centres(self.centres.reshape(self.n_concepts, -1))
+
+    @cached_property
+    def mirrored(self) -> "Codebook":
+        """Responds to a patch as this one does to its mirror image."""
+        turned = (replace(each, weights=each.weights[:, MIRRORED]) for each in (self.classifiers, self.projection))
+        return replace(self, classifiers=next(turned), projection=next(turned))
+
+    def joined(self, later: "Codebook") -> "Codebook":
+        """These words, then those of a codebook with the same projection."""
+        classifiers = Linear.stacked([self.classifiers, later.classifiers])
+        centres = np.concatenate([self.centres, later.centres])
+        return Codebook(self.words + later.words, classifiers, self.projection, centres, self.notes + later.notes)
+
+    def contents(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What a file holds of it: JSON, and arrays."""
+        arrays: dict[str, Any] = {"centres": self.centres}
+        for name, each in ("classifiers", self.classifiers), ("projection", self.projection):
+            arrays |= {f"{name}.weights": each.weights, f"{name}.scales": each.scales, f"{name}.offsets": each.offsets}
+        return {"words": self.words, "notes": self.notes}, arrays
+
+    @classmethod
+    def from_contents(cls, header: Mapping[str, Any], arrays: Arrays) -> "Codebook":
+        n_words, n_clusters, n_dimensions = arrays.shapes["centres"]
+        check_size(n_words, n_clusters)
+        if not 0 < n_dimensions <= MAX_DIMENSIONS or n_dimensions % 4:
+            raise InputError(f"its concepts have {n_dimensions} dimensions, not a multiple of 4 up to {MAX_DIMENSIONS}")
+        words, notes = tuple(header["words"]), tuple(map(dict, header["notes"]))
+        if not (len(set(words)) == len(words) == len(notes) == n_words and all(type(word) is str for word in words)):
+            raise InputError(f"it does not name {n_words} different words")
+
+        def linear(name: str, count: int) -> Linear:
+            weights = checked_array(arrays, f"{name}.weights", (count, LENGTH), np.int8, 127)
+            return Linear(
+                weights, *(checked_array(arrays, f"{name}.{part}", (count,)) for part in ("scales", "offsets"))
+            )
+
+        centres = checked_array(arrays, "centres", (n_words, n_clusters, n_dimensions), np.uint8, 127)
+        return cls(words, linear("classifiers", n_words), linear("projection", n_dimensions), centres, notes)
+
+
+def project(projection: Linear, descriptors: Bytes) -> Bytes:
+    return projection(descriptors).clip(0, 127).astype(np.uint8)
+
+
+def check_size(n_words: int, n_clusters: int) -> None:
+    if not (0 < n_words <= MAX_WORDS and 0 < n_clusters <= MAX_CLUSTERS):
+        limits = f"1 to {MAX_WORDS:,} words of 1 to {MAX_CLUSTERS} clusters"
+        raise InputError(f"a codebook has {limits}, not {n_words:,} of {n_clusters:,}")
+
+
+def checked_array(
+    arrays: Arrays, name: str, shape: tuple[int, ...], dtype: type = np.float32, limit: float = 1e15
+) -> Any:
+    """An array of a file, if it has this shape and type and no value beyond `limit` either way."""
+    if arrays.shapes[name] != shape:
+        raise InputError(f"its {name} should have shape {shape}, not {arrays.shapes[name]}")
+    array = arrays[name]
+    if array.dtype != dtype or not -limit <= array.min(initial=0) <= array.max(initial=0) <= limit:
+        raise InputError(f"its {name} should be {dtype.__name__}, and within {limit:g} of zero")
+    return array

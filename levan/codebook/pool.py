@@ -1,0 +1,83 @@
+"""The instances that all words draw their negatives from: one file of bytes, which does not grow with the words."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from levan import _core
+from levan.arrays import Bytes, Ints
+from levan.codebook.bags import choose_patches
+from levan.codebook.patches import LENGTH, working_image
+from levan.errors import InputError
+from levan.images.loading import ImageLike
+from levan.runs.cluster import spread_map
+from levan.runs.files import atomic_write
+from levan.runs.progress import track
+from levan.runs.store import Store
+
+SPARE = 1.05  # for images that are unreadable, or give small bags
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Descriptors in a file, word after word. The rows of word i run from `starts[i]` to `starts[i + 1]`."""
+
+    path: Path
+    starts: Ints
+
+    def rows(self) -> Bytes:
+        return np.asarray(np.memmap(self.path, np.uint8, "r", shape=(int(self.starts[-1]), LENGTH)))
+
+    def others(self, word: int, count: int, random: np.random.Generator) -> Ints:
+        """Up to `count` rows of the other words, in order."""
+        rest = np.r_[: self.starts[word], self.starts[word + 1] : self.starts[-1]].astype(np.int64)
+        return np.sort(random.permutation(rest)[:count])
+
+
+def seeded(seed: int, word: str, *more: int) -> np.random.Generator:
+    """Random numbers that do not depend on what else is learned, or in which order."""
+    return np.random.default_rng([seed, zlib.crc32(word.encode(errors="replace")), *more])
+
+
+def describe_bag(pixels: Bytes, seed: int, word: str, index: int) -> Bytes:
+    """The descriptors of the bag of a word's image."""
+    return _core.describe_patches(pixels, choose_patches(pixels, seeded(seed, word, index)))
+
+
+def share_of_each(sizes: Ints, is_learned: Sequence[bool], ratio: float) -> int:
+    """The fewest images of each word that leave every word to be learned `ratio` times its own, if any number does."""
+    for share in range(1, sizes.max()):
+        given = np.minimum(sizes, share)
+        if (given.sum() - given >= SPARE * ratio * sizes)[np.array(is_learned)].all():
+            return share
+    return int(sizes.max())
+
+
+def open_pool(images: Mapping[str, Sequence[ImageLike]], store: Store, key: str, seed: int, n_jobs: int | None) -> Pool:
+    """The bags of these images, described first unless the store has them."""
+    path = store.folder / "pool" / f"{key}.bytes"
+
+    def describe(item: tuple[str, int, ImageLike]) -> Bytes:
+        try:
+            return describe_bag(working_image(item[2]), seed, *item[:2])
+        except InputError:  # which the word's own task reports
+            return np.empty((0, LENGTH), np.uint8)
+
+    def write() -> Iterator[int]:
+        items = [(word, index, image) for word, own in images.items() for index, image in enumerate(own)]
+        with atomic_write(path) as file:
+            for bag in track(spread_map(describe, items, n_jobs), "Negative bags", len(items)):
+                file.write(bag.tobytes())
+                yield len(bag)
+
+    starts = store.load("pool", key)
+    if starts is None or not path.is_file() or path.stat().st_size != starts[-1] * LENGTH:
+        starts = np.cumsum([0, *write()])[np.cumsum([0, *map(len, images.values())])]
+        store.save("pool", key, starts)
+    if not starts[-1]:
+        first = next(iter(images.values()))[0]
+        working_image(first)  # raises, and names the cause
+    return Pool(path, starts)
