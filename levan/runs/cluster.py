@@ -79,7 +79,7 @@ def spread_map(
     """Lazy, ordered `map` on the active cluster, or else on `n_jobs` threads.
 
     On a cluster `function` may run twice for an item, and only what it returns or raises comes back. What it captures
-    travels with every batch of items. Each `Path` in it or in an item must lead to the same file on every worker.
+    is sent to each worker once. Each `Path` in it or in an item must lead to the same file on every worker.
     """
     if client := active_cluster():
         return _cluster_map(client, function, iter(items), largest_batch)
@@ -89,12 +89,14 @@ def spread_map(
 def _cluster_map(
     client: Any, function: Callable[[Item], Result], items: Iterator[Item], largest_batch: int
 ) -> Iterator[Result]:
-    from distributed import KilledWorker
+    from distributed import KilledWorker, Variable
     from distributed.comm.core import CommClosedError
 
-    packed, pool, pending = _pack(function), client.get_executor(pure=False), deque[Any]()
+    pool, pending = client.get_executor(pure=False), deque[Any]()
+    posted: Any = Variable(client=client)  # type: ignore[no-untyped-call]
     try:
-        # Batches grow, so that a short job still reaches every worker and a long one seldom sends the function.
+        posted.set(_pack(function))  # on the scheduler, where each worker fetches it once
+        # Batches grow, so that a short job still reaches every worker and a long one costs the scheduler little.
         for size in count(1):
             threads = _thread_total(client)
             for _ in range(threads):
@@ -104,7 +106,7 @@ def _cluster_map(
                     return
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Sending large graph")  # its remedy is to scatter
-                    pending.append(pool.submit(_run_batch, levan.__version__, packed, _pack(batch)))
+                    pending.append(pool.submit(_run_batch, levan.__version__, posted.name, _pack(batch)))
                 while len(pending) > BATCHES_AHEAD * threads:
                     yield from pending.popleft().result()
     except KilledWorker as error:
@@ -116,6 +118,8 @@ def _cluster_map(
     finally:
         for future in pending:
             future.cancel()
+        if client.status == "running":
+            posted.delete()
 
 
 def _thread_total(client: Any) -> int:
@@ -146,12 +150,17 @@ def _shared_path(name: str, is_readable: bool) -> Path:
     return Path(name)
 
 
-def _run_batch(version: str, function: bytes, batch: bytes) -> list[Any]:
+def _run_batch(version: str, function: str, batch: bytes) -> list[Any]:
     if version != levan.__version__:
         raise LevanError(f"a worker has levan {levan.__version__}, and this machine has {version}")
-    call, items = _unpacked(function), pickle.loads(batch)
+    call, items = _fetch(function), pickle.loads(batch)
     one_blas_thread()  # never undone, since the worker's other threads rely on it too
     return list(map(call, items))
 
 
-_unpacked = lru_cache(maxsize=2)(pickle.loads)
+@lru_cache(maxsize=4)
+def _fetch(name: str) -> Any:
+    from distributed import Variable, get_client
+
+    posted: Any = Variable(name, get_client())  # type: ignore[no-untyped-call]
+    return pickle.loads(posted.get(timeout=1))  # it is gone if the job has been given up

@@ -69,3 +69,21 @@ def test_learn(cluster):
         run(f"learn toy --images photos --background other --out there --scheduler {cluster.address}")
     for name in "toy.levan", "boxes.json", "graph.json", "report.html":
         assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
+
+
+def test_codebook(cluster, capsys):
+    for word, kind in {"cart": "cart", "kite": "kite", "nothing": None}.items():
+        draw_folder(Path("words", word), kind, 5)
+    Path("words/kite/empty.jpg").touch()
+
+    def results(name, options):
+        run(f"codebook learn words --clusters 4 --out {name}/run {options}")
+        run(f"codebook encode words --codebook {name}/run/codebook.levan --out {name}/rows.npz {options}")
+        assert capsys.readouterr().err.count("empty.jpg") == 2
+        run(f"codebook evaluate words --codebook {name}/run/codebook.levan --rounds 1 --json {options}")
+        files = [Path(name, "run", file).read_bytes() for file in ("codebook.levan", "report.html")]
+        return files, np.load(f"{name}/rows.npz")["data"].tobytes(), capsys.readouterr().out
+
+    here = results("here", "--jobs 1")
+    with cluster.losing_a_worker(after=2):
+        assert results("there", f"--scheduler {cluster.address}") == here

@@ -2,6 +2,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from itertools import count, islice
 from pathlib import Path
 
@@ -25,6 +26,15 @@ class TestOnACluster:
     def test_an_endless_input_is_mapped_lazily_in_order_and_elsewhere(self):
         numbers, processes = zip(*islice(spread_map(lambda n: (n, os.getpid()), count(), 1), 200), strict=True)
         assert numbers == tuple(range(200)) and os.getpid() not in processes
+
+    def test_a_function_is_sent_once_and_not_left_behind(self, cluster):
+        large = bytearray(1_000_000)
+        assert len(set(spread_map(lambda _: id(large), range(100), 1))) <= 2  # the worker's threads
+        deadline = time.monotonic() + 30
+        while cluster.client.run_on_scheduler(
+            lambda dask_scheduler: len(dask_scheduler.extensions["variables"].variables)
+        ):
+            assert time.monotonic() < deadline
 
     def test_a_failed_task_does_not_stop_the_others(self):
         outcomes = list(run_tasks(lambda n: 6 // n, [(2,), (0,), (3,)], 1))
