@@ -15,7 +15,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from levan import _core
-from levan.images.loading import image_size, list_images, load_image
+from levan.images.listing import list_images
+from levan.images.loading import image_size, load_image
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 SIZE = (500, 375)

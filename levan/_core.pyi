@@ -10,8 +10,10 @@ MIRRORED_CHANNELS: list[int]
 
 # root, bias, parts, anchors, deformations, is_mirror
 _Star = tuple[Floats, Sequence[float], Floats, Ints, Floats, bool]
-# stars, rows and columns of padding, extra_octave
-_Mixture = tuple[Sequence[_Star], int, int, bool]
+# stars, rows and columns of padding, extra_octave, small_penalty
+_Mixture = tuple[Sequence[_Star], int, int, bool, float]
+# close, rough, bars, spreading
+_Estimator = tuple[Floats, Floats, Sequence[float], Sequence[float]]
 
 def active_target() -> str: ...
 def supported_targets() -> list[str]: ...
@@ -30,9 +32,17 @@ def match_bytes(rows: Bytes, panels: Ints, offsets: Ints, best_only: bool, /) ->
 def tally_votes(
     boxes: Floats, scores: Floats, kept: Sequence[int], overlap: float, temperature: float, /
 ) -> Floats: ...
+def exact_scanner(mixtures: Sequence[_Mixture], cell_size: int, /) -> Scanner: ...
+def fast_scanner(
+    mixtures: Sequence[_Mixture],
+    cell_size: int,
+    estimators: Sequence[_Estimator],
+    cell_encoder: Floats,
+    patch_encoder: Floats,
+    /,
+) -> Scanner: ...
 
 class Scanner:
-    def __init__(self, mixtures: Sequence[_Mixture], cell_size: int, /) -> None: ...
     def scan(
         self,
         image: NDArray[Any],

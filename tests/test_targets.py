@@ -10,7 +10,7 @@ import pytest
 
 from levan import _core
 
-KERNEL_TESTS = ["dpm/test_kernels.py", "dpm/test_golden.py", "svm/test_solver.py"]
+KERNEL_TESTS = ["dpm/test_kernels.py", "dpm/test_byte_kernels.py", "dpm/test_golden.py", "svm/test_solver.py"]
 KERNEL_TESTS += ["svm/test_estimators.py::test_kernel_objective_matches_liblinear", "codebook/test_kernels.py"]
 
 

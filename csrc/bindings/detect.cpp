@@ -1,13 +1,15 @@
 #include "bindings/arrays.hpp"
 #include "detect/blocks.hpp"
-#include "detect/scanner.hpp"
+#include "detect/exact.hpp"
+#include "detect/fast.hpp"
 #include "detect/suppression.hpp"
 
 namespace levan {
 namespace {
 
 using StarArrays = std::tuple<Array<float>, std::array<float, 2>, Array<float>, Array<int>, Array<float>, bool>;
-using MixtureArrays = std::tuple<std::vector<StarArrays>, int, int, bool>;
+using MixtureArrays = std::tuple<std::vector<StarArrays>, int, int, bool, float>;
+using EstimatorArrays = std::tuple<Array<float>, Array<float>, std::array<float, 4>, std::array<float, 4>>;
 
 Star as_star(const StarArrays& arrays) {
   const auto& [root, bias, filters, anchors, costs, is_mirror] = arrays;
@@ -24,15 +26,47 @@ Star as_star(const StarArrays& arrays) {
   return star;
 }
 
-std::unique_ptr<Scanner> make_scanner(const std::vector<MixtureArrays>& arrays, int cell_size) {
+std::vector<Mixture> as_mixtures(const std::vector<MixtureArrays>& arrays, int cell_size) {
   require(cell_size >= 4, "cell_size must be at least 4");
   std::vector<Mixture> mixtures;
-  for (const auto& [stars, pad_y, pad_x, extra_octave] : arrays) {
-    mixtures.push_back({{}, pad_y, pad_x, extra_octave});
-    for (const StarArrays& star : stars) mixtures.back().stars.push_back(as_star(star));
+  for (const auto& [star_arrays, pad_y, pad_x, extra_octave, small_penalty] : arrays) {
+    std::vector<Star> stars;
+    for (const StarArrays& star : star_arrays) stars.push_back(as_star(star));
+    require(!stars.empty(), "a mixture has no stars");
+    mixtures.emplace_back(std::move(stars), pad_y, pad_x, extra_octave, small_penalty);
+  }
+  return mixtures;
+}
+
+std::unique_ptr<Scanner> exact_scanner(const std::vector<MixtureArrays>& arrays, int cell_size) {
+  std::vector<Mixture> mixtures = as_mixtures(arrays, cell_size);
+  py::gil_scoped_release unlocked;
+  return std::make_unique<ExactScanner>(std::move(mixtures), cell_size);
+}
+
+std::unique_ptr<Scanner> fast_scanner(const std::vector<MixtureArrays>& arrays, int cell_size,
+                                      const std::vector<EstimatorArrays>& estimator_arrays,
+                                      const Array<float>& cell_encoder, const Array<float>& patch_encoder) {
+  std::vector<Mixture> mixtures = as_mixtures(arrays, cell_size);
+  require_shape(cell_encoder, "cell encoder", {kSketchInputs + 1, kChannels});
+  require_shape(patch_encoder, "patch encoder", {kChannels, kPatchSide, kPatchSide, kChannels});
+  const std::vector<FeatureMap> patch_filters = as_maps(patch_encoder, "patch encoder");
+  std::vector<Estimator> estimators;
+  std::vector<Spreading> rules;
+  for (const Mixture& mixture : mixtures) {
+    for (const Star& star : mixture.stars()) {
+      const auto& [close, rough, bars, spreading] = estimator_arrays.at(estimators.size());
+      const int rows = star.root.rows + 2, cols = star.root.cols + 2;
+      require_shape(close, "close estimator", {rows, cols, kChannels});
+      require_shape(rough, "rough estimator", {rows / kPatchSide, cols / kPatchSide, kChannels});
+      estimators.push_back(
+          {as_map(close, "estimator"), as_map(rough, "estimator"), bars[0], bars[1], bars[2], bars[3]});
+      rules.push_back({spreading[0], spreading[1], spreading[2], spreading[3]});
+    }
   }
   py::gil_scoped_release unlocked;
-  return std::make_unique<Scanner>(mixtures, cell_size);
+  return std::make_unique<FastScanner>(std::move(mixtures), cell_size, estimators, rules, cell_encoder.data(),
+                                       patch_filters);
 }
 
 std::vector<Box> as_boxes(const Array<double>& array) {
@@ -143,7 +177,9 @@ py::tuple transform_array(const Array<float>& scores, std::array<float, 4> cost)
 }  // namespace
 
 void bind_detect(py::module_& module) {
-  py::class_<Scanner>(module, "Scanner").def(py::init(&make_scanner)).def("scan", scan);
+  py::class_<Scanner>(module, "Scanner").def("scan", scan);
+  module.def("exact_scanner", exact_scanner);
+  module.def("fast_scanner", fast_scanner);
   module.def("suppress", suppress_boxes);
   module.def("tally_votes", tally_arrays);
   module.def("correlate", correlate_arrays);

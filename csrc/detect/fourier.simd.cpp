@@ -122,7 +122,7 @@ LEVAN_FLATTEN void multiply(const float* spectra, const float* panel, Complex* p
       sums[i] = plane == 0 ? Floats(0.f) : plane == 1 ? sums[i] : product(i).re;
     LEVAN_UNROLL
     for (int tile = 0; tile < kTiles; ++tile) prefetch_all<kChannels>(spectra + tile * kSpectrumSize + kSlotSize);
-#pragma GCC unroll 1
+    LEVAN_NO_UNROLL
     for (const float* end = spectra + kChannels; spectra != end; upcoming += 32) {
       prefetch_all<32>(upcoming);
       LEVAN_UNROLL

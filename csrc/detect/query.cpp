@@ -47,31 +47,34 @@ bool may_answer(const Query& query, const Star& star, double cell) {
   });
 }
 
-std::vector<Hit> find_hits(const Query& query, const std::vector<Star>& stars,
-                           const std::vector<StarGroup::Scores>& levels, const std::vector<double>& cells) {
+bool is_left_out(const Query& query, const Box& window) {
+  return std::any_of(query.boxes.begin(), query.boxes.end(), [&](const Box& box) {
+    return intersection_over_union(window.within(query.frame), box) > query.overlap;
+  });
+}
+
+std::vector<Hit> find_hits(const Query& query, const Star* stars, const std::vector<StarGroup::Scores>& levels,
+                           const std::vector<double>& cells) {
   std::vector<Hit> hits;
-  for (int star = 0; star < int(stars.size()); ++star) {
+  for (int star = 0; star < int(levels[0].stars.size()); ++star) {
     const auto visit_all = [&](const float& floor, auto visit) {
       for (int level = 0; level < int(levels.size()); ++level) {
         for_scores_above(levels[level].stars[star], floor, [&](float score, int y, int x) {
-          const Box window = window_at(stars[star], cells[level], y, x).within(query.frame);
-          visit(Hit{score, level, star, 0, y, x}, window);
+          visit(Hit{score, level, star, 0, y, x}, window_at(stars[star], cells[level], y, x));
         });
       }
     };
     for (int box = 0; query.latent && box < int(query.boxes.size()); ++box) {
       Hit best{query.threshold, -1, 0, 0, 0, 0};
       visit_all(best.score, [&](const Hit& hit, const Box& window) {
-        if (intersection_over_union(window, query.boxes[box]) >= query.overlap) best = hit;
+        if (intersection_over_union(window.within(query.frame), query.boxes[box]) >= query.overlap) best = hit;
       });
       best.box = box;
       if (best.level >= 0) hits.push_back(best);
     }
     if (query.latent) continue;
     visit_all(query.threshold, [&](const Hit& hit, const Box& window) {
-      const auto is_near = [&](const Box& box) { return intersection_over_union(window, box) > query.overlap; };
-      if (is_best_star(levels[hit.level].stars, star, hit.score, hit.y, hit.x) &&
-          std::none_of(query.boxes.begin(), query.boxes.end(), is_near)) {
+      if (is_best_star(levels[hit.level].stars, star, hit.score, hit.y, hit.x) && !is_left_out(query, window)) {
         hits.push_back(hit);
       }
     });

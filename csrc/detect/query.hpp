@@ -30,7 +30,7 @@ struct Placement {
   int chain, octave, y, x;
   double cell;  // pixels to a root cell
   Box window;
-  std::array<Shift, kMaxParts> shifts;
+  Shifts shifts;
   // The HOG under the root and then each part, times 255. That of a mirror star is mirrored back.
   std::vector<std::uint8_t> features;
 };
@@ -50,9 +50,12 @@ inline Box window_at(const Star& star, double cell, int y, int x) {
 // Whether any window of this star, with cells of this many pixels, could answer the query.
 bool may_answer(const Query& query, const Star& star, double cell);
 
-// The positions that answer the query. `cells[l]` is the size of a root cell on level l.
-std::vector<Hit> find_hits(const Query& query, const std::vector<Star>& stars,
-                           const std::vector<StarGroup::Scores>& levels, const std::vector<double>& cells);
+// Whether a query that is not latent leaves this window out.
+bool is_left_out(const Query& query, const Box& window);
+
+// The positions of a group's stars that answer the query. `cells[l]` is the size of a root cell on level l.
+std::vector<Hit> find_hits(const Query& query, const Star* stars, const std::vector<StarGroup::Scores>& levels,
+                           const std::vector<double>& cells);
 
 // Merges the answers of all chains and groups into one, best first.
 void merge_placements(const Query& query, bool may_share_positions, std::vector<Placement>& placements);

@@ -45,7 +45,7 @@ struct ScoreMap {
     std::fill_n(data, size, value);
   }
   int stride() const { return (area.right - area.left + 15) / 16 * 16; }
-  float at(int y, int x) const { return data[std::ptrdiff_t(y - area.top) * stride() + (x - area.left)]; }
+  float& at(int y, int x) const { return data[std::ptrdiff_t(y - area.top) * stride() + (x - area.left)]; }
   // The term that adds to each cell the value lying (y, x) further on.
   Term term(int y, int x) const { return {data, stride(), shifted(area, y, x)}; }
 };

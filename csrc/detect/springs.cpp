@@ -1,11 +1,8 @@
 #include "detect/springs.hpp"
 
-#include <limits>
-
 namespace levan {
 namespace {
 
-constexpr float kNever = -std::numeric_limits<float>::infinity();
 constexpr int kSpan = 2 * kReach + 1;
 
 }  // namespace
@@ -16,9 +13,8 @@ Springs::Springs(std::vector<Spring> springs, int lanes)
     const auto& [cost, odd_y, odd_x] = springs_[part];
     float* gains = &gains_[part / lanes * lanes * 2 * kSpringTaps + part % lanes];
     for (int tap = 0; tap < kSpan; ++tap) {
-      const float d = float(kReach - tap);
-      gains[(odd_y + tap) * lanes] = -(cost.dy2 * d + cost.dy) * d;
-      gains[(kSpringTaps + odd_x + tap) * lanes] = -(cost.dx2 * d + cost.dx) * d;
+      gains[(odd_y + tap) * lanes] = spring_gain(cost.dy2, cost.dy, kReach - tap);
+      gains[(kSpringTaps + odd_x + tap) * lanes] = spring_gain(cost.dx2, cost.dx, kReach - tap);
     }
   }
 }

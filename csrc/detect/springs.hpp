@@ -1,6 +1,7 @@
 // What it costs to move parts from their anchors, and where each ends up.
 #pragma once
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "detect/responses.hpp"
@@ -11,6 +12,11 @@ namespace levan {
 struct Deformation {
   float dx2, dx, dy2, dy;
 };
+
+inline float spring_gain(float quadratic, float linear, int d) { return -(quadratic * float(d) + linear) * float(d); }
+
+// The response at a cell where a part may not lie.
+constexpr float kNever = -std::numeric_limits<float>::infinity();
 
 struct Shift {
   std::int8_t x, y;  // anchor minus placement

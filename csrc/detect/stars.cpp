@@ -6,63 +6,33 @@ namespace {
 constexpr std::size_t kGroupFilters = 48;
 
 int half_down(int n) { return n >> 1; }
-int half_up(int n) { return (n + 1) >> 1; }
 
 }  // namespace
 
-StarGroup::StarGroup(const Mixture& mixture, int first, Arena& arena)
-    : pad_y_(mixture.pad_y),
-      pad_x_(mixture.pad_x),
-      first_octave_(mixture.extra_octave ? 0 : 1),
-      least_rows_(mixture.stars[0].root.rows),
-      least_cols_(mixture.stars[0].root.cols) {
-  for (const Star& star : mixture.stars) {
-    const FeatureMap part = star.parts.empty() ? star.root : star.parts[0].filter;
-    least_rows_ = std::min({least_rows_, star.root.rows, part.rows});
-    least_cols_ = std::min({least_cols_, star.root.cols, part.cols});
-  }
+StarGroup::StarGroup(const Mixture& mixture, int first, Arena& arena) : mixture_(&mixture), first_(first) {
   std::vector<FilterBlock> roots, parts;
   std::vector<Springs::Spring> springs;
-  for (auto star = mixture.stars.begin() + first; star != mixture.stars.end(); ++star) {
+  for (auto star = mixture.stars().begin() + first; star != mixture.stars().end(); ++star) {
     const std::vector<FilterBlock> blocks = split_filter(star->root);
-    if (!stars_.empty() && std::max(roots.size() + blocks.size(), parts.size() + star->parts.size()) > kGroupFilters)
-      break;
-    for (const FilterBlock& block : blocks) root_blocks_.push_back({int(stars_.size()), block.top, block.left});
+    if (size() && std::max(roots.size() + blocks.size(), parts.size() + star->parts.size()) > kGroupFilters) break;
+    for (const FilterBlock& block : blocks) root_blocks_.push_back({size(), block.top, block.left});
     roots.insert(roots.end(), blocks.begin(), blocks.end());
     first_parts_.push_back(int(parts.size()));
     for (const Part& part : star->parts) {
       parts.push_back({part.filter, 0, 0});
       springs.push_back({part.cost, resting_cell(part.anchor_y) & 1, resting_cell(part.anchor_x) & 1});
-      part_rows_ = part.filter.rows, part_cols_ = part.filter.cols;
     }
-    stars_.push_back(*star);
   }
   roots_ = FilterBank(roots, arena);
   parts_ = FilterBank(parts, arena);
   springs_ = Springs(springs, parts_.lanes());
 }
 
-// Where a filter fits on a level that is padded as the reference pads it.
-Rect StarGroup::positions(FeatureMap features, int rows, int cols) const {
-  return {-pad_y_ - 1, -pad_x_ - 1, features.rows + pad_y_ + 2 - rows, features.cols + pad_x_ + 2 - cols};
-}
-
-// The root must fit, and every anchor must lie where the mixture's smallest filter would.
-Rect StarGroup::root_positions(const Star& star, FeatureMap roots, FeatureMap parts) const {
-  Rect area = positions(roots, star.root.rows, star.root.cols);
-  for (const Part& part : star.parts) {
-    const Rect doubled =
-        shifted(positions(parts, least_rows_, least_cols_), -resting_cell(part.anchor_y), -resting_cell(part.anchor_x));
-    area = common(area, {half_up(doubled.top), half_up(doubled.left), half_up(doubled.bottom), half_up(doubled.right)});
-  }
-  return area;
-}
-
 std::vector<StarGroup::Scores> StarGroup::score(const std::vector<Level>& levels,
-                                                const std::vector<std::vector<bool>>& wanted, const Tiles& tiles,
+                                                const std::vector<std::vector<Rect>>& areas, const Tiles& tiles,
                                                 Arena& arena) const {
   const std::size_t count = levels.size();
-  std::vector<Scores> scores(count, {std::vector<ScoreMap>(stars_.size()), {}});
+  std::vector<Scores> scores(count, {std::vector<ScoreMap>(size()), {}});
   std::vector<std::vector<Term>> root_terms(count), part_terms(count);
   std::vector<Rect> part_areas(count);
   std::vector<BankResponses> jobs = {{&roots_, std::vector<Responses>(count)},
@@ -70,11 +40,11 @@ std::vector<StarGroup::Scores> StarGroup::score(const std::vector<Level>& levels
 
   for (std::size_t l = 1; l < count; ++l) {
     const FeatureMap roots = levels[l].features, parts = levels[l - 1].features;
-    for (std::size_t s = 0; s < stars_.size(); ++s) {
-      const Rect area = wanted[l][s] ? root_positions(stars_[s], roots, parts) : Rect{};
+    for (int s = 0; s < size(); ++s) {
+      const Rect area = areas[l][first_ + s];
       ScoreMap& map = scores[l].stars[s];
-      if (!is_empty(area)) map = ScoreMap(area, stars_[s].bias[levels[l].octave > first_octave_], arena);
-      for (const Part& part : stars_[s].parts) {
+      if (!is_empty(area)) map = ScoreMap(area, mixture_->bias(first_ + s, levels[l].octave), arena);
+      for (const Part& part : mixture_->stars()[first_ + s].parts) {
         part_terms[l].push_back(
             map.term(half_down(resting_cell(part.anchor_y)), half_down(resting_cell(part.anchor_x))));
       }
@@ -96,7 +66,7 @@ std::vector<StarGroup::Scores> StarGroup::score(const std::vector<Level>& levels
     if (jobs[0].maps[l].data) add_terms(jobs[0].maps[l], root_terms[l], nullptr, arena);
     const Responses& parts = scores[l].parts = jobs[1].maps[l - 1];
     if (!parts.data) continue;
-    Springs::confine(parts, part_areas[l], positions(levels[l - 1].features, part_rows_, part_cols_));
+    Springs::confine(parts, part_areas[l], mixture_->part_positions(levels[l - 1].features));
     add_terms(parts, part_terms[l], springs_.gains(), arena);
   }
   return scores;
@@ -104,7 +74,7 @@ std::vector<StarGroup::Scores> StarGroup::score(const std::vector<Level>& levels
 
 void StarGroup::place_parts(const Scores& scores, int star, int y, int x, Shift* shifts) const {
   int lane = first_parts_[star];
-  for (const Part& part : stars_[star].parts) {
+  for (const Part& part : mixture_->stars()[first_ + star].parts) {
     *shifts++ = springs_.place(scores.parts, lane++, y + half_down(resting_cell(part.anchor_y)),
                                x + half_down(resting_cell(part.anchor_x)));
   }

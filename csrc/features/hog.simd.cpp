@@ -98,7 +98,7 @@ void vote(Votes votes, int last, int cell_size, float lower, float* pairs) {
     const float right = float(place % int(step)) / float(step);
     const Quad weights = Quad(1 - right, 1 - right, right, right) * Quad(1 - lower, lower, 1 - lower, lower);
     float* cells = pairs + place / int(step) * 2;
-#pragma GCC unroll 4
+    LEVAN_UNROLL_4
     for (std::ptrdiff_t x = start; x <= last; x += step, cells += 4) {
       float* four = cells + votes.offsets[x];
       xsimd::fma(Quad(votes.magnitudes[x]), weights, Quad::load_unaligned(four)).store_unaligned(four);

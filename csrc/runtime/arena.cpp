@@ -22,6 +22,11 @@ void Arena::Release::operator()(char* data) const { ::operator delete(data, std:
 
 void* Arena::take_bytes(std::size_t size) {
   size = (size + 63) / 64 * 64;
+#if defined(__SANITIZE_ADDRESS__)  // A block for each array, so that the sanitizer sees where it ends.
+  blocks_.resize(top_.block++);
+  blocks_.push_back({{static_cast<char*>(::operator new(size, std::align_val_t(64))), Release{64}}, size});
+  return blocks_.back().data.get();
+#endif
   if (top_.block < blocks_.size() && top_.used && top_.used + size > blocks_[top_.block].size)
     top_ = {top_.block + 1, 0};
   if (top_.block >= blocks_.size() || size > blocks_[top_.block].size) {

@@ -10,10 +10,15 @@
 #define LEVAN_INLINE inline __attribute__((always_inline))
 #define LEVAN_FLATTEN __attribute__((flatten, noinline))
 #define LEVAN_UNROLL _Pragma("GCC unroll 32")
+#define LEVAN_UNROLL_4 _Pragma("GCC unroll 4")
+#define LEVAN_NO_UNROLL _Pragma("GCC unroll 1")
 #else
 #define LEVAN_INLINE __forceinline
 #define LEVAN_FLATTEN
 #define LEVAN_UNROLL
+#define LEVAN_UNROLL_4
+#define LEVAN_NO_UNROLL
+#include <intrin.h>
 #endif
 
 namespace levan::LEVAN_TARGET {
@@ -85,6 +90,64 @@ LEVAN_INLINE Ints dot_bytes(Ints sums, Ints plain, Ints signs) {
 #else
   const int8x16_t a = vreinterpretq_s8_s32(plain), b = vreinterpretq_s8_s32(signs);
   return vpadalq_s16(sums, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+#endif
+}
+
+// As dot_bytes, but up to twice as fast where each lane is kept as two 16-bit sums, of its first and its last two
+// bytes. Those must not overflow. Start from zero, and end with join_halves.
+#if XSIMD_WITH_AVX512F && !defined(__AVX512VNNI__)
+LEVAN_INLINE Ints dot_in_halves(Ints sums, Ints plain, Ints signs) {
+  return _mm512_add_epi16(sums, _mm512_maddubs_epi16(plain, signs));
+}
+LEVAN_INLINE Ints join_halves(Ints sums) { return _mm512_madd_epi16(sums, _mm512_set1_epi16(1)); }
+#elif XSIMD_WITH_AVX2 && !XSIMD_WITH_AVX512F
+LEVAN_INLINE Ints dot_in_halves(Ints sums, Ints plain, Ints signs) {
+  __m256i next = _mm256_add_epi16(sums, _mm256_maddubs_epi16(plain, signs));
+#if defined(__GNUC__)
+  asm("" : "+x"(next));  // keeps the compiler from regrouping the sums, for which it lacks the registers
+#endif
+  return next;
+}
+LEVAN_INLINE Ints join_halves(Ints sums) { return _mm256_madd_epi16(sums, _mm256_set1_epi16(1)); }
+#else
+LEVAN_INLINE Ints dot_in_halves(Ints sums, Ints plain, Ints signs) { return dot_bytes(sums, plain, signs); }
+LEVAN_INLINE Ints join_halves(Ints sums) { return sums; }
+#endif
+
+template <class Byte>
+LEVAN_INLINE Ints load_bytes(const Byte* from) {
+  return xsimd::bitwise_cast<std::int32_t>(xsimd::batch<Byte>::load_unaligned(from));
+}
+
+// In one piece where the target can, so that a load that follows at once need not wait for two stores.
+LEVAN_INLINE void copy_32_bytes(const std::uint8_t* from, std::uint8_t* to) {
+#if XSIMD_WITH_AVX2
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+#else
+  std::memcpy(to, from, 32);
+#endif
+}
+
+// The same four bytes in every lane.
+LEVAN_INLINE Ints four_bytes(const std::uint8_t* from) {
+  std::int32_t value;
+  std::memcpy(&value, from, sizeof value);
+  return Ints(value);
+}
+
+// Bit i says whether lane i is true.
+LEVAN_INLINE std::uint64_t lane_bits(Ints::batch_bool_type lanes) {
+  return xsimd::batch_bool_cast<float>(lanes).mask();
+}
+
+// The place of the lowest bit that is set; one must be.
+LEVAN_INLINE int lowest_bit(std::uint64_t bits) {
+#if defined(__GNUC__)
+  return __builtin_ctzll(bits);
+#else
+  unsigned long place;
+  _BitScanForward64(&place, bits);
+  return int(place);
 #endif
 }
 

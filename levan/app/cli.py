@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from levan import __version__
+from levan.app.messages import show_messages
 from levan.errors import LevanError
 from levan.runs.progress import show_progress
 
@@ -32,14 +33,6 @@ COMMANDS = (
 logger = logging.getLogger("levan")
 
 
-class _Stderr(logging.Handler):
-    """Looks up standard error anew for each line, since progress bars replace it while they show."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        sys.stderr.write(f"{prefix}{record.getMessage()}\n")
-
-
 def _print_version(wanted: bool) -> None:
     if wanted:
         print("levan", __version__)
@@ -56,7 +49,13 @@ def _options(
 
 def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     """The Typer application with the named commands."""
-    app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
     for name in names:
         command = import_module(f"levan.app.commands.{name}").command
         if isinstance(command, typer.Typer):
@@ -66,22 +65,19 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
+@show_messages()
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command and exits: with 0 if it worked, 1 if it failed, 2 on wrong usage and 130 on Ctrl-C."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    first = (sys.argv[1:] if arguments is None else arguments)[:1]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every name can be written in every locale
-    handler = _Stderr()
-    logger.addHandler(handler)
     try:
         with warnings.catch_warnings(), show_progress():
             warnings.filterwarnings("ignore", module=r"PIL\.")  # remarks on metadata and size, of no use to the user
             # Only the command that runs is loaded.
-            build_app(tuple(name for name in COMMANDS if [name] == arguments[:1]) or COMMANDS)(arguments, "levan")
+            build_app(tuple(name for name in COMMANDS if [name] == first) or COMMANDS)(arguments, "levan")
     except KeyboardInterrupt:
         sys.exit(130)
     except (LevanError, OSError, MemoryError) as error:
         logger.error("%s", "out of memory" if isinstance(error, MemoryError) else " ".join(str(error).splitlines()))
         sys.exit(1)
-    finally:
-        logger.removeHandler(handler)

@@ -33,12 +33,16 @@ class Timing:
     scores: Floats
 
 
-def time_levan(detector: Detector, image: Bytes, threshold: float, repeats: int, n_jobs: int | None) -> Timing:
-    scores = detector.detect(image, threshold=threshold, overlap=None, predict_boxes=False, n_jobs=n_jobs).scores
+def time_levan(
+    detector: Detector, image: Bytes, threshold: float, repeats: int, fast: bool, n_jobs: int | None
+) -> Timing:
+    scores = detector.detect(
+        image, threshold=threshold, overlap=None, predict_boxes=False, fast=fast, n_jobs=n_jobs
+    ).scores
     runs = []
     for _ in range(repeats):
         wall, cpu = time.perf_counter(), time.process_time()
-        detector.detect(image, threshold=threshold, n_jobs=n_jobs)
+        detector.detect(image, threshold=threshold, fast=fast, n_jobs=n_jobs)
         runs.append((time.perf_counter() - wall, time.process_time() - cpu))
     return Timing(min(run[0] for run in runs), min(run[1] for run in runs), scores)
 

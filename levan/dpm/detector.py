@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, islice, tee
 from math import inf, isnan
 from numbers import Real
@@ -17,12 +16,17 @@ from levan.dpm.blocks import whole_number
 from levan.dpm.detections import Detections
 from levan.dpm.files import read_models, write_models
 from levan.dpm.finishing import VOTER_SCORE, default_thresholds, finish, part_boxes, suppress_by_label
-from levan.dpm.model import MAX_COMPONENTS, MAX_INTERVAL, Component, Model
+from levan.dpm.model import MAX_INTERVAL, Component, Model, check_totals
 from levan.dpm.scanning import Scanner
+from levan.dpm.sizes import scan_sizes
 from levan.errors import InputError
-from levan.images.loading import ImageLike, list_images, load_image, portable
+from levan.images.listing import list_images
+from levan.images.loading import ImageLike, load_image, portable
 from levan.jobs import thread_count, thread_map
 from levan.runs.cluster import active_cluster, spread_map
+
+# A fast scan is never given a higher threshold than this, so that raising the user's only shortens the same list.
+FAST_FLOOR = -1.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class _Options:
     interval: int | None = None
     min_size: float | None = None
     max_size: float | None = None
+    fast: bool = False
 
     def __post_init__(self) -> None:
         bounds = {
@@ -46,6 +51,8 @@ class _Options:
             value = getattr(self, name)
             if value is not None and (not isinstance(value, Real) or isnan(value) or not least <= float(value) <= most):
                 raise InputError(f"{name} must be a number from {least} to {most}, got {value!r}")
+        if not isinstance(self.fast, bool | np.bool_):
+            raise InputError(f"fast must be True or False, got {self.fast!r}")
         if self.max_detections is not None:
             whole_number("max_detections", self.max_detections, 0, sys.maxsize)
         if self.interval is not None:
@@ -62,8 +69,12 @@ class Detector:
 
     def __init__(self, models: Sequence[Model]) -> None:
         self.models = tuple(models)
-        if not 1 <= len(self.components) <= MAX_COMPONENTS:
-            raise InputError(f"a detector must have 1 to {MAX_COMPONENTS} components, got {len(self.components)}")
+        check_totals(len(self.components), sum(component.n_weights for component in self.components))
+        pairs = [(model, component) for model in self.models for component in model.components]
+        self._labels = np.array([model.label for model, _ in pairs])
+        self._phrases = np.array([component.phrase or model.label for model, component in pairs])
+        self._most_parts = max(len(component.parts) for _, component in pairs)
+        self._prepared: dict[bool, list[tuple[Scanner, list[int]]]] = {}
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.labels)} with {len(self.components)} components>"
@@ -95,6 +106,7 @@ class Detector:
         interval: int | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
+        fast: bool = False,
         n_jobs: int | None = None,
     ) -> Detections:
         """The objects in one image: a path, a PIL image or an RGB array.
@@ -113,11 +125,14 @@ class Detector:
         interval
             Pyramid levels to an octave, if not the model's own. Time is in proportion.
         min_size, max_size
-            Look only at windows whose longer side lies between these, in pixels.
+            Look only at windows whose longer side lies between these, in pixels. A `min_size` below the model's
+            smallest window enlarges the image, up to four times.
+        fast
+            Score only the promising windows. It finds nearly the same objects, with scores on the same scale.
         n_jobs
             Threads; by default, the cores that the process may use. Results do not depend on it.
         """
-        options = _Options(threshold, max_detections, overlap, predict_boxes, interval, min_size, max_size)
+        options = _Options(threshold, max_detections, overlap, predict_boxes, interval, min_size, max_size, fast)
         return self._detect(image, load_image(image), options, thread_count(n_jobs))
 
     def detect_many(
@@ -143,7 +158,7 @@ class Detector:
         def results(rest: Iterator[ImageLike]) -> Iterator[Detections]:
             first = list(islice(rest, threads))
             share = threads // max(len(first), 1)  # a short batch splits each image among the threads
-            _ = self._scanners  # built once, before the threads need it
+            self._scanners(options.fast)  # built once, before the threads need it
             yield from thread_map(lambda source: detect_one(source, share), chain(first, rest), threads // share)
 
         def cluster_results(kept: Iterator[ImageLike], sent: Iterator[ImageLike]) -> Iterator[Detections]:
@@ -153,56 +168,49 @@ class Detector:
 
         return cluster_results(*tee(images)) if active_cluster() else results(iter(images))
 
-    @cached_property
-    def _scanners(self) -> list[tuple[Scanner, list[int]]]:
-        """A scanner for each kind of pyramid, and where each of its models starts in `components`."""
-        starts = np.cumsum([0, *(len(model.components) for model in self.models)]).tolist()
-        kinds: dict[tuple[int, int], list[int]] = {}
-        for index, model in enumerate(self.models):
-            kinds.setdefault((model.cell_size, model.interval), []).append(index)
-        return [(Scanner([self.models[i] for i in kind]), [starts[i] for i in kind]) for kind in kinds.values()]
+    def _scanners(self, fast: bool) -> list[tuple[Scanner, list[int]]]:
+        """A scanner for each kind of pyramid, and where each of its models starts in `components`.
 
-    @cached_property
-    def _blank(self) -> Detections:
-        """One row for each component, with what is the same in all of its detections."""
-        pairs = [(model, component) for model in self.models for component in model.components]
-        return Detections(
-            labels=np.array([model.label for model, _ in pairs]),
-            phrases=np.array([component.phrase or model.label for model, component in pairs]),
-            parts=np.zeros((0, max(len(component.parts) for _, component in pairs), 4)),
-            source="",
-        )
+        They are built on first use, under no lock: a process that forks meanwhile would leave its child locked out.
+        """
+        if fast not in self._prepared:
+            starts = np.cumsum([0, *(len(model.components) for model in self.models)]).tolist()
+            kinds: dict[tuple[int, int], list[int]] = {}
+            for index, model in enumerate(self.models):
+                kinds.setdefault((model.cell_size, model.interval), []).append(index)
+            self._prepared[fast] = [
+                (Scanner([self.models[i] for i in kind], fast), [starts[i] for i in kind]) for kind in kinds.values()
+            ]
+        return self._prepared[fast]
 
     def _detect(self, source: ImageLike, pixels: Bytes, options: _Options, threads: int) -> Detections:
         size = pixels.shape[1], pixels.shape[0]
+        sizes = options.min_size or 0, inf if options.max_size is None else options.max_size
         columns = []
-        for scanner, starts in self._scanners:
+        for scanner, starts in self._scanners(options.fast):
             interval = options.interval or scanner.models[0].interval
             floors = np.array([options.floor(model) for model in scanner.models], np.float32)
-            placed = scanner.scan(
-                pixels,
-                interval,
-                threshold=floors.min(),
-                min_size=options.min_size or 0,
-                max_size=inf if options.max_size is None else options.max_size,
-                threads=threads,
-            )
-            for index, model in enumerate(scanner.models):
-                own = placed if len(floors) == 1 else placed[(placed.models == index) & (placed.scores > floors[index])]
+            lowest = min(floors.min(), FAST_FLOOR if options.fast else inf)
+            placed = scan_sizes(scanner, pixels, interval, lowest, *sizes, threads)
+            counted = placed.scores > floors[placed.models]
+            for index in sorted(set(placed.models[counted].tolist())):
+                model, own = scanner.models[index], placed[counted & (placed.models == index)]
                 found, boxes = finish(model, own, size, options.overlap, options.predict_boxes, interval)
                 bars = default_thresholds(model, found, size) if options.threshold is None else options.threshold
                 found, boxes = found[found.scores > bars], boxes[found.scores > bars]
-                all_parts = np.full((len(found), *self._blank.parts.shape[1:]), np.nan, np.float32)
+                all_parts = np.full((len(found), self._most_parts, 4), np.nan, np.float32)
                 for star in set(found.components.tolist()):
                     component, rows = model.components[star], found.components == star
                     all_parts[rows, : len(component.parts)] = part_boxes(component, found[rows])
                 slope, intercept = model.calibration or (np.nan, np.nan)
                 confidences = (1 + np.tanh((slope * found.scores + intercept) / 2)) / 2
                 columns.append((boxes, found.scores, all_parts, found.components + starts[index], confidences))
+        if not columns:
+            return Detections(parts=np.zeros((0, self._most_parts, 4), np.float32), source=source, image_size=size)
         boxes, scores, parts, components, confidences = (
             np.concatenate(column) for column in zip(*columns, strict=True)
         )
-        labels, phrases = self._blank.labels[components], self._blank.phrases[components]
+        labels, phrases = self._labels[components], self._phrases[components]
         merged = Detections(
             boxes.astype(np.float32), scores, labels, phrases, parts, components, confidences, source=source
         )

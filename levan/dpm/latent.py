@@ -4,7 +4,6 @@ The objective is `|w|^2 / 2` plus the cost times the hinge loss of each positive
 photos. Positives are fixed between calls of `set_positives`; a position's placements share one slack.
 """
 
-import copyreg
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -20,8 +19,6 @@ from levan.runs.progress import track
 from levan.svm.solver import solve
 
 HARD_SCORE = -1.002
-
-copyreg.pickle(Scanner, lambda scanner: (Scanner, (scanner.models,)))
 
 
 class LatentSVM:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from levan import _core
 from levan.arrays import Bytes, Floats, Ints
+from levan.dpm.estimates import estimator, statistics
 from levan.dpm.model import Model
 
 EVERYWHERE = (-1e12, -1e12, 1e12, 1e12)
@@ -56,20 +57,32 @@ class Placements:
 
 
 class Scanner:
-    """Models of one cell size, prepared to share a pyramid. Any number of threads may use it at once."""
+    """Models of one cell size, prepared to share a pyramid. Any number of threads may use it at once.
 
-    def __init__(self, models: Sequence[Model]) -> None:
-        self.models = tuple(models)
+    A `fast` one scores only the windows whose estimate is promising, in bytes. It answers no latent query, and gives no
+    features.
+    """
+
+    def __init__(self, models: Sequence[Model], fast: bool = False) -> None:
+        self.models, self.fast = tuple(models), fast
         mixtures = [
             (
                 [(c.root, c.bias.tolist(), c.parts, c.anchors, c.deformations, c.is_mirror) for c in model.components],
                 *model.overhang,
                 model.extra_octave,
+                model.small_penalty,
             )
             for model in models
         ]
-        self._penalties = np.array([model.small_penalty for model in models], np.float32)
-        self._engine = _core.Scanner(mixtures, models[0].cell_size)
+        if fast:
+            estimators = [estimator(c, model.voting) for model in models for c in model.components]
+            encoders = statistics()["cell_encoder"], statistics()["patch_encoder"]
+            self._engine = _core.fast_scanner(mixtures, models[0].cell_size, estimators, *encoders)
+        else:
+            self._engine = _core.exact_scanner(mixtures, models[0].cell_size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scanner, (self.models, self.fast)
 
     def scan(
         self,
@@ -94,11 +107,9 @@ class Scanner:
         box by `overlap` or more. Overlap is intersection over union, after the window is cut to `frame`.
         Levels that cannot answer cost nothing.
         """
+        if self.fast and (latent or features):
+            raise ValueError("a fast scanner answers no latent query, and gives no features")
         boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
         limit = sys.maxsize if limit is None else limit
         query = threshold, min_size, max_size, limit, latent, boxes, overlap, frame, features
-        found = Placements(*self._engine.scan(image, interval, *query, threads))
-        if not self._penalties.any():
-            return found
-        found.scores[:] -= self._penalties[found.models] * (found.places[:, 0] <= 1)
-        return found[np.argsort(-found.scores, kind="stable")[: (found.scores > threshold).sum()]]
+        return Placements(*self._engine.scan(image, interval, *query, threads))

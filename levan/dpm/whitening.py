@@ -56,6 +56,11 @@ def mean_cell() -> Floats:
     return np.pad(_statistics()["mean"].astype(np.float64), (0, 1))
 
 
+def cell_covariance() -> Floats:
+    """The (32, 32) covariance of the features of one cell of background."""
+    return np.pad(_statistics()["covariance"][0, 0].astype(np.float64), (0, 1))
+
+
 def write_statistics(images: Iterable[ImageLike], path: str | os.PathLike[str] = STATISTICS) -> None:
     """Measures the statistics on photos and their mirror images, at each octave of the pyramid."""
     size = 64 + MAX_SIDE

@@ -124,6 +124,7 @@ def evaluate(
     label: str | None = None,
     actions: bool = False,
     threshold: float = THRESHOLD,
+    fast: bool = False,
     n_jobs: int | None = None,
 ) -> Evaluation:
     """Runs `detector` on boxed images and measures the average precision of each of its labels.
@@ -142,6 +143,8 @@ def evaluate(
         Use VOC's action task, where "jumping" is the box of each person who jumps.
     threshold
         Detections above this score are ranked. The default keeps nearly all recall.
+    fast
+        Detect with `fast=True`.
     """
     if not 0 < overlap <= 1:
         raise InputError(f"the overlap must be above 0 and at most 1, got {overlap}")
@@ -156,10 +159,10 @@ def evaluate(
 
     judged: dict[str, list[tuple[Floats, Bools, int]]] = {own: [] for own in names}
     skipped = []
-    results = detector.detect_many([sample.image for sample in samples], threshold=threshold, n_jobs=n_jobs)
+    results = detector.detect_many([sample.image for sample in samples], threshold=threshold, fast=fast, n_jobs=n_jobs)
     for sample, found in zip(track(samples, "Evaluating"), results, strict=True):
         if found.error:
-            logger.warning("%s", found.error)
+            logger.warning("skipped: %s", found.error)
             skipped.append(found.error)
             continue
         for own, name in names.items():

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Jobs, ModelName, load_detector
+from levan.app.options import Fast, Jobs, ModelName, load_detector
 from levan.errors import InputError
 from levan.jobs import thread_count
 from levan.runs.progress import track
@@ -26,6 +26,7 @@ def command(
     ] = None,
     threshold: Annotated[float, typer.Option(help="Least score.")] = -1.1,
     repeats: Annotated[int, typer.Option(min=1, help="Runs for each image; the fastest counts.")] = 5,
+    fast: Fast = False,
     jobs: Jobs = None,
 ) -> None:
     """Time a model, from pixels in to boxes out."""
@@ -47,7 +48,7 @@ def command(
                 raise
             logger.warning("skipped: %s", error)
             continue
-        ours[path] = time_levan(detector, image, threshold, repeats, threads)
+        ours[path] = time_levan(detector, image, threshold, repeats, fast, threads)
         sizes.append(f"{image.shape[1]}x{image.shape[0]}")
     if not ours:
         raise InputError(f"none of the {len(paths)} images could be read")
@@ -63,6 +64,7 @@ def command(
         print(
             f"levan is {their_wall / wall:.0f}x as fast by the clock, and {their_cpu / (cpu or wall):.0f}x by CPU time."
         )
+    if theirs and not fast:  # a fast scan leaves windows out, so ranks do not match
         gap = max(score_difference(a.scores, b.scores, threshold) for a, b in zip(ours.values(), theirs, strict=True))
         counts = [sum(len(timing.scores) for timing in side) for side in (ours.values(), theirs)]
         print(f"Windows above {threshold:g}: {counts[0]} from levan, {counts[1]} from the reference.")

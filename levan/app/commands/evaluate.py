@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Actions, Dataset, Jobs, ModelName, load_detector
+from levan.app.options import Actions, Dataset, Fast, Jobs, ModelName, Scheduler, load_detector
+from levan.runs.cluster import use_scheduler
 from levan.runs.files import check_writable
 
 logger = logging.getLogger(__name__)
@@ -22,7 +23,9 @@ def command(
     actions: Actions = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Plot precision against recall.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    fast: Fast = False,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure a detector's average precision on boxed images."""
     from levan.supervised.evaluation import evaluate
@@ -32,7 +35,11 @@ def command(
 
         plot_format(plot)
         check_writable(plot)
-    result = evaluate(load_detector(model), dataset, split, overlap=overlap, label=label, actions=actions, n_jobs=jobs)
+    detector = load_detector(model)
+    with use_scheduler(scheduler):
+        result = evaluate(
+            detector, dataset, split, overlap=overlap, label=label, actions=actions, fast=fast, n_jobs=jobs
+        )
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
     if plot:
         result.plot(plot)

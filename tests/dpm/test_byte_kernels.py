@@ -1,0 +1,116 @@
+"""The fast scan's kernels against plain NumPy. tests/test_targets.py repeats these on every instruction set."""
+
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose
+from scipy.ndimage import maximum_filter
+
+import levan
+from levan.dpm import scanning
+from levan.dpm.estimates import estimator, statistics
+from levan.dpm.model import Component, Model
+from levan.dpm.scanning import Scanner
+
+seeds = st.integers(0, 2**32 - 1)
+shapes = st.tuples(st.integers(24, 110), st.integers(24, 110))
+BORDER = 16
+
+
+def blotches(rng, shape):
+    return np.kron(rng.integers(0, 128, (40, 40, 3)), np.ones((5, 3, 1), int))[: shape[0], : shape[1]].astype("u1")
+
+
+def star(rng, n_parts=0, part_shape=(6, 6), mean=0.0, spring=0.001):
+    root, parts = rng.normal(0, 0.03, (*rng.integers(1, 10, 2), 32)), rng.normal(mean, 0.02, (n_parts, *part_shape, 32))
+    costs = rng.uniform([0, -1, 0, -1], 1, (n_parts, 4)) * spring
+    return Component(root, rng.normal(size=2), parts, rng.integers(-2, 9, (n_parts, 2)), costs)
+
+
+def scan_with(model, image, interval, **fields):
+    """A fast scan for which each estimator has these fields replaced."""
+    scanning.estimator = lambda *arguments: estimator(*arguments)._replace(**fields)
+    try:
+        return Scanner(model, fast=True).scan(image, interval, threads=2)
+    finally:
+        scanning.estimator = estimator
+
+
+def by_place(found):
+    return {(model, *place): row for row, (model, place) in enumerate(zip(found.models, found.places, strict=True))}
+
+
+@given(seeds, shapes, st.tuples(st.integers(2, 6), st.integers(2, 6)), st.sampled_from([0, 0.03]), st.booleans())
+def test_spreading_everywhere_gives_the_exact_scores(seed, shape, part_shape, mean, extra_octave):
+    """Weights of one sign make the 16-bit sums as large as they get."""
+    rng = np.random.default_rng(seed)
+    stars = [star(rng, rng.choice([0, 2, 5]), part_shape, mean) for _ in range(3)]
+    models = [Model("x", (one,), extra_octave=extra_octave, padding=(9, 9), small_penalty=0.25) for one in stars]
+    image = blotches(rng, shape)
+    exact = Scanner(models).scan(image, 2)
+    fast = scan_with(models, image, 2, bars=(-1e6, 0, 1, 0), spreading=(-1e6, 0, 0, 1e6))
+    rows, expected = by_place(fast), by_place(exact)
+    assert rows.keys() == expected.keys()
+    order = [rows[place] for place in expected]
+    assert_allclose(fast.scores[order], exact.scores, atol=0.06, rtol=0.02)
+    assert np.mean(fast.shifts[order] == exact.shifts) > 0.85 if exact.shifts.size else True
+
+
+def correlate(cells, weights, spacing=1):
+    span = [(length - 1) * spacing + 1 for length in weights.shape[:2]]
+    windows = sliding_window_view(cells, span, axis=(0, 1))[..., ::spacing, ::spacing]
+    return np.tensordot(windows, weights, ([3, 4, 2], [0, 1, 2]))
+
+
+def plain_sketches(roots, parts):
+    known, (rows, columns, _) = statistics(), roots.shape
+    inputs = np.zeros((rows + 2 * BORDER, columns + 2 * BORDER, 64))
+    inputs[..., 63] = 1
+    pooled = parts[1 : 2 * rows + 1, 1 : 2 * columns + 1].reshape(rows, 2, columns, 2, 32).mean(axis=(1, 3))
+    inputs[BORDER:-BORDER, BORDER:-BORDER] = np.dstack([roots, pooled])
+    inputs[..., 31] = (inputs[..., 32:] ** 2).sum(axis=2)
+    cells = np.rint(inputs @ known["cell_encoder"][:64] + known["cell_encoder"][64]).clip(0, 127) - 64
+    return cells, np.rint(correlate(cells, known["patch_encoder"].transpose(1, 2, 3, 0))).clip(-64, 63)
+
+
+@given(seeds, shapes, st.sampled_from([1, 5, 19]), st.floats(-0.5, 0.5))
+def test_the_screen_passes_the_peaks_of_the_estimates(seed, shape, count, bar):
+    rng = np.random.default_rng(seed)
+    models, image = [Model("x", (star(rng),), padding=(12, 12)) for _ in range(count)], blotches(rng, shape)
+    found = scan_with(models, image, 1, bars=(bar, 0, 0.5, 0.1), spreading=(1e6, 0, 2e6, 0))
+    levels = levan.hog_pyramid(image, interval=1).levels
+    for octave in range(1, len(levels)):
+        cells, patches = plain_sketches(levels[octave], levels[octave - 1])
+        for index, model in enumerate(models):
+            own, size = estimator(model.components[0], False), np.array(model.components[0].root.shape[:2])
+            # Windows are tried with their centres up to one cell outside.
+            corner, span = -1 - size // 2, np.add(levels[octave].shape[:2], 2)
+            close, rough = (
+                responses[tuple(map(slice, start, start + span))]
+                for responses, start in [
+                    (correlate(cells, own.close), BORDER + corner - 1),
+                    (correlate(patches, own.rough, 3), BORDER + corner - (size % 3 > 0)),
+                ]
+            )
+            passed = np.zeros(span, bool)
+            passed[tuple((found.places[(found.models == index) & (found.places[:, 0] == octave), 2:] - corner).T)] = 1
+            small, large = 2 * np.linalg.norm(own.close), 10 * np.linalg.norm(own.rough)
+            others = maximum_filter(close, footprint=np.arange(9).reshape(3, 3) != 4, mode="constant", cval=-9)
+            assert passed[(close > bar + small) & (rough > bar / 2 - 0.1 + large) & (close > others + small)].all()
+            assert ((close > bar - small) & (rough > bar / 2 - 0.1 - large))[passed].all()
+
+
+@given(seeds, st.floats(0.01, 1))
+def test_stiff_springs_leave_out_only_moves_that_do_not_pay(seed, spring):
+    rng = np.random.default_rng(seed)
+    one = star(rng, 4, spring=spring)
+    models, image = [Model("x", (replace(one, anchors=one.anchors % 3),), padding=(9, 9))], blotches(rng, (70, 70))
+    exact = Scanner(models).scan(image, 1)
+    fast = scan_with(models, image, 1, bars=(-1e6, 0, 1, 0), spreading=(-1e6, 0, 0, 1e6))
+    rows = by_place(exact)
+    errors = fast.scores - exact.scores[[rows[place] for place in by_place(fast)]]
+    assert errors.max() < 0.05
+    assert np.median(errors) > -0.02
