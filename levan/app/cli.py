@@ -1,5 +1,6 @@
 """The `levan` command: its subcommands, and how each reports progress and failure."""
 
+import gc
 import io
 import logging
 import sys
@@ -45,6 +46,9 @@ def _options(
 ) -> None:
     """Fast deformable part models, learned with or without boxes."""
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    if not gc.isenabled():  # see levan.__main__
+        gc.freeze()
+        gc.enable()
 
 
 def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
