@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <limits>
 #include <random>
 
@@ -111,7 +112,7 @@ class Descent {
     };
     ++outcome.rounds;
     for (double last_lag = kInfinity; !check(outcome);) {
-      if (!may_go_on()) return false;
+      if (!may_go_on() || !std::isfinite(outcome.dual)) return false;
       const bool is_held_up = space_.lag() > stopping_.tolerance * outcome.primal / 2 && space_.lag() > last_lag / 4;
       if (is_held_up) {
         space_.hurry();
@@ -171,7 +172,7 @@ class Descent {
     }
     outcome.primal = primal, outcome.dual = primal - gap;
     ++outcome.passes;
-    return gap <= stopping_.tolerance * primal;
+    return gap <= stopping_.tolerance * primal && std::isfinite(primal);
   }
 
   // One step in each active group, in random order. Returns the sum of the gaps met on the way.

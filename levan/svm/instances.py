@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from levan.arrays import Floats
 from levan.errors import InputError
 from levan.svm._solver import relabel
 from levan.svm.linear import (
     HingeModel,
-    check_finite,
     check_positive,
     choose_classes,
     class_weights,
@@ -100,6 +99,8 @@ class MiSVM(HingeModel):
         labels, positive_starts = (2 * indices - 1).astype(np.int8), starts[: kinds.sum() + 1]
         settings |= {"bag_starts": positive_starts, "rounds": self.n_rounds, "is_balanced": is_balanced}
         found = solve_rows(rows, labels, (positive, negative), **settings)
+        if not found.converged:  # which a NaN or an infinity makes happen at once
+            _check_finite(bags)
         negative, positive = self.C * class_weights(self.class_weight, classes, (labels > 0).astype(int))
         weights = self._polished(found, rows, labels, (positive, negative))
 
@@ -116,7 +117,8 @@ class MiSVM(HingeModel):
     def instance_scores(self, X: Iterable[ArrayLike]) -> list[Floats]:
         """For each bag, the score of each instance. The highest is the bag's."""
         check_is_fitted(self)
-        return [linear_scores(bag, self.coef_, self.intercept_)[:, 0] for bag in _checked_bags(X, self.n_features_in_)]
+        _check_finite(bags := _checked_bags(X, self.n_features_in_))
+        return [linear_scores(bag, self.coef_, self.intercept_)[:, 0] for bag in bags]
 
     def instance_labels(self, X: Iterable[ArrayLike]) -> list[NDArray[Any]]:
         """For each bag, the class of each instance by the sign of its score."""
@@ -144,16 +146,18 @@ def _checked_bags(bags: Iterable[Any], width: int | None) -> list[NDArray[Any]]:
         if bag.ndim != 2 or not bag.size:
             cause = "must be a 2-D array with a row for each instance" if bag.size else "is empty"
             raise InputError(f"bag {index} {cause}: it has shape {bag.shape}")
+        if bag.dtype.kind not in "biufO":
+            raise InputError(f"bag {index} must hold real numbers, got {bag.dtype}")
         if bag.shape[1] != (width := width or bag.shape[1]):
             raise InputError(f"bag {index} has {bag.shape[1]} features, but {width} are expected")
-        try:
-            with np.errstate(over="ignore"):
-                bag = check_array(bag) if bag.dtype.kind not in "fu" else bag
-                bag = bag if bag.dtype == np.uint8 else bag.astype(np.float32, copy=False)
-            check_finite(bag)
-        except ValueError as error:
-            raise InputError(f"bag {index} must hold finite numbers: {str(error).splitlines()[0]}") from error
-        checked.append(bag)
+        with np.errstate(over="ignore"):
+            checked.append(bag if bag.dtype == np.uint8 else bag.astype(np.float32, copy=False))
     if not checked:
         raise InputError("there are no bags")
     return checked
+
+
+def _check_finite(bags: list[NDArray[Any]]) -> None:
+    for index, bag in enumerate(bags):
+        if not np.isfinite(bag).all():
+            raise InputError(f"bag {index} must hold finite numbers, but has a NaN or an infinity")

@@ -153,7 +153,6 @@ class LinearSVM(HingeModel):
             rows.sum_duplicates()
         else:
             rows = [(X, np.arange(len(X), dtype=np.int64))]
-        check_finite(X)
         self.classes_, indices = encode_labels(y)
         prices = self.C * class_weights(self.class_weight, self.classes_, indices)
         is_binary = len(prices) == 2
@@ -162,6 +161,8 @@ class LinearSVM(HingeModel):
             labels = np.where(indices == positive, 1, -1).astype(np.int8)
             costs = prices[positive], prices[0] if is_binary else self.C
             found = solve_rows(rows, labels, costs, **settings)
+            if not found.converged:  # which a NaN or an infinity makes happen at once
+                assert_all_finite(X, input_name="X")
             return self._polished(found, rows, labels, costs), found.passes
 
         problems = [1] if is_binary else range(len(prices))
@@ -185,13 +186,6 @@ class LinearSVM(HingeModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def check_finite(X: Any) -> None:
-    """scikit-learn's check, after one that takes a third of the time."""
-    with np.errstate(all="ignore"):
-        if X.dtype.kind == "f" and not np.isfinite(X @ np.ones(X.shape[1], X.dtype)).all():
-            assert_all_finite(X, input_name="X")
 
 
 def linear_scores(X: Any, coef: Floats, intercept: Floats) -> Floats:

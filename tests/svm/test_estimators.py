@@ -84,6 +84,20 @@ def test_ill_scaled_data_is_solved(scale, C):
     assert ours.score(X, y) > 0.95
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("row", [1, 2, 299])
+def test_one_value_that_is_not_finite_is_refused(value, row):
+    X, y = make_classification(300, 70, random_state=0)
+    X[row, 5] = value
+    for fit, data in (
+        (levan.LinearSVM().fit, X),
+        (levan.LinearSVM().fit, sparse.csr_array(X)),
+        (levan.MiSVM().fit, X[:, None]),
+    ):
+        with pytest.raises(ValueError, match=r"NaN|infinity"):
+            fit(data, y)
+
+
 def test_an_unfinished_fit_warns(descent_alone):
     with pytest.warns(ConvergenceWarning, match="scale the features"):
         levan.LinearSVM(max_iter=3).fit(*load_breast_cancer(return_X_y=True))
