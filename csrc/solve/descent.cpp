@@ -13,6 +13,8 @@ namespace {
 
 constexpr double kRound = 0.01;  // the fraction of the gap that is left when all examples are next checked
 constexpr double kMargin = 1.5;  // in mean violations: how far from mattering an example is when it is set aside
+constexpr double kNear = 0.3;    // in margins: who is visited first when labels have been revised
+constexpr int kEarlySweeps = 30;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 struct Interrupted {};
@@ -92,7 +94,13 @@ class Descent {
       for (Group& group : groups_) start(group);
       outcome.converged = solve(outcome);
       while (revise && revise()) {
+        active_.clear();
         for (Group& group : groups_) restart(group);
+        // Those that were near their margins absorb most of the change, before all are scored again.
+        margin_ = kNear;
+        for (int i = 0; i < kEarlySweeps && sweep() > 0.5 * stopping_.tolerance * outcome.dual; ++i) {
+          ++outcome.epochs, outcome.passes += double(active_.size()) / double(groups_.size());
+        }
         outcome.converged &= solve(outcome);
       }
     } catch (const Interrupted&) {
@@ -143,12 +151,15 @@ class Descent {
   void restart(Group& group) {
     const double cost = arrays_.costs[group.members->index];
     const double kept = cost < group.cost - group.unspent ? cost / (group.cost - group.unspent) : 1;
-    group.unspent = group.cost = cost;
+    group.unspent = group.cost = cost, group.n_active = group.size;
+    bool is_near = false;
     for (Example* member = group.members; member != group.members + group.size; ++member) {
       const double label = arrays_.labels[member->index], dual = label == member->label ? kept * member->dual : 0;
       if (dual != member->dual) add(*member, dual - member->dual);
+      is_near |= label != member->label || member->gradient > -kNear;
       member->dual = dual, member->label = label, group.unspent = std::max(0.0, group.unspent - dual);
     }
+    if (is_near && cost > 0) active_.push_back(&group);
   }
 
   // Scores every example, measures the true gap and chooses the groups to visit. True if the gap is small enough.
