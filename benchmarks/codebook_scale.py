@@ -3,8 +3,8 @@
     python benchmarks/codebook_scale.py word 101_ObjectCategories OTHER_WORDS [JOBS]
     python benchmarks/codebook_scale.py classifier JPEGImages [JOBS]
 
-`word` adds one word of 400 Caltech motorbikes to the bundled codebook, from the files. Its 300,000 negatives are described
-too, from the images of that many other words; the words share all the other images of Caltech-101 among them.
+`word` adds one word of 400 Caltech motorbikes to the bundled codebook, from the files. The time includes describing its
+300,000 negatives, from that many other words, among which all other images of Caltech-101 are dealt out.
 `classifier` trains 20 classes, with arbitrary labels, on 5,000 photos against 716 words. These are the bundled ones
 repeated, with noise on each copy so that all concepts are in use.
 """

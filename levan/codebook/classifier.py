@@ -27,6 +27,7 @@ from levan.runs.archives import read_archive, write_archive
 from levan.svm.linear import check_positive, choose_classes, class_weights, encode_labels
 
 _PARTS = {"responses": True, "counts": True, "extra": False}  # and whether each goes through the chi-square map
+_BATCH = 2000  # images whose features are held at a time, in predicting
 _SAVED = ("C", "weight", "extra_weight", "cv")
 
 
@@ -91,7 +92,9 @@ class VisualConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             raise InputError(f"each image needs a label: got {len(images)} images and {len(labels)} labels")
         check_count(len(images))
         self._targets(labels)  # wrong labels fail before the long part
-        parts, is_read = self._features(concepts, images, extra, skips=True)
+        parts, is_read = self._features(
+            concepts, images, _checked_extra(extra, len(images)), slice(0, None), skips=True
+        )
         classes, targets, importance = self._targets(labels[is_read])
         with one_blas_thread():
             grams = list(thread_map(lambda part: gram(*part), parts, self.n_jobs))
@@ -179,19 +182,21 @@ class VisualConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         given, learned = 0 if extra is None else extra.shape[1], sum(map(len, self._weights[2:]))
         if given != learned:
             raise InputError(f"the classifier was fitted with {learned} extra features, but got {given}")
-        parts, is_read = self._features(self.codebook_, images, extra, skips)
-        scores = np.tile(self._intercepts.astype(np.float64), (is_read.sum(), 1))
-        with one_blas_thread():
-            for (features, is_mapped), weights in zip(parts, self._weights, strict=True):
-                scores += apply_weights(features, weights, is_mapped)
+        scores, is_read = np.tile(self._intercepts.astype(np.float64), (len(images), 1)), np.ones(len(images), bool)
+        for first in range(0, len(images), _BATCH):
+            rows = slice(first, first + _BATCH)
+            parts, is_read[rows] = self._features(self.codebook_, images, extra, rows, skips)
+            with one_blas_thread():
+                for (features, is_mapped), weights in zip(parts, self._weights, strict=True):
+                    scores[rows][is_read[rows]] += apply_weights(features, weights, is_mapped)
+        scores = scores[is_read]
         return scores[:, 0] if scores.shape[1] == 1 else scores, is_read
 
     def _features(
-        self, concepts: VisualConcepts, images: list[ImageLike], extra: Any, skips: bool
+        self, concepts: VisualConcepts, images: list[ImageLike], extra: Any, rows: slice, skips: bool
     ) -> tuple[list[tuple[Any, bool]], Bools]:
-        extra = _checked_extra(extra, len(images))
-        encoded = encode(concepts.codebook_, concepts.sampling(), images, self.n_jobs, skips)
-        parts = [encoded.responses, encoded.counts] + ([] if extra is None else [extra[encoded.is_read]])
+        encoded = encode(concepts.codebook_, concepts.sampling(), images[rows], self.n_jobs, skips, rows.start)
+        parts = [encoded.responses, encoded.counts] + ([] if extra is None else [extra[rows][encoded.is_read]])
         return list(zip(parts, _PARTS.values(), strict=False)), encoded.is_read
 
     def _targets(self, labels: NDArray[Any]) -> tuple[NDArray[Any], Any, Floats | None]:

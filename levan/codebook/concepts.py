@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -129,8 +130,10 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """The codebook in a .levan file, or with no path the one that ships with levan."""
-        with read_archive(BUNDLED if path is None else path, "codebook", FORMAT_VERSION) as (header, arrays):
+        """The codebook in a .levan file. No path, or "default", gives the one that ships with levan."""
+        if path is None or (os.fspath(path) == "default" and not Path(path).is_file()):
+            path = BUNDLED
+        with read_archive(path, "codebook", FORMAT_VERSION) as (header, arrays):
             return cls._from_contents(header, arrays)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -83,9 +83,14 @@ def image_list(images: Iterable[ImageLike]) -> list[ImageLike]:
 
 
 def encode(
-    codebook: Codebook, sampling: Sampling, images: Sequence[ImageLike], n_jobs: int | None, skips: bool = False
+    codebook: Codebook,
+    sampling: Sampling,
+    images: Sequence[ImageLike],
+    n_jobs: int | None,
+    skips: bool = False,
+    first: int = 0,
 ) -> Encoded:
-    """An image that cannot be read raises, or with `skips` is logged and left out."""
+    """An image that cannot be read raises, or with `skips` is logged and left out. `first` numbers the images."""
 
     def attempt(image: ImageLike) -> tuple[Floats, Ints, Floats] | str:
         try:
@@ -100,7 +105,7 @@ def encode(
     results = spread_map(attempt, map(portable, images) if active_cluster() else images, n_jobs)
     for index, result in enumerate(track(results, "Encoding", len(images))):
         if isinstance(result, str):
-            cause = result if isinstance(images[index], str | os.PathLike) else f"image {index}: {result}"
+            cause = result if isinstance(images[index], str | os.PathLike) else f"image {first + index}: {result}"
             if not skips:
                 raise InputError(cause)
             skipped[index] = cause

@@ -46,6 +46,8 @@ def learn_codebook(
         cause = f"a word is learned against other words, but there are images of {len(images)}"
         raise InputError(cause + ("; give some images of words that the codebook has too" if known else ""))
     check_size(len(new) + len(known.words if known else ()), recipe.n_clusters)
+    if cut := sum(len(own) > max_images for own in images.values()):
+        logger.info("%d words have over %d images, and only their first are used", cut, max_images)
     chosen = {word: _sample(word, own, max_images, recipe.seed) for word, own in images.items()}
     with ExitStack() as stack:
         if folder is None:
@@ -112,8 +114,6 @@ def _run(
 
 def _sample(word: str, images: Sequence[ImageLike], count: int, seed: int) -> list[ImageLike]:
     """The first `count`, shuffled so that any first few are a fair sample, in a form that other processes take."""
-    if len(images) > count:
-        logger.info("%s: using the first %d of %d images", word, count, len(images))
     return [portable(images[index]) for index in seeded(seed, word).permutation(min(count, len(images)))]
 
 

@@ -1,8 +1,9 @@
 """Linear functions of byte vectors, and nearest neighbours among them, in integers that every machine agrees on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,16 @@ from levan.runs.store import storable
 PANEL = 32
 
 
+class Cacheless:
+    """A dataclass that is pickled without its cached properties, so that using it does not change it."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
 @storable
 @dataclass(frozen=True, eq=False)
-class Linear:
+class Linear(Cacheless):
     """The functions `(weights @ x) * scales + offsets` of bytes x from 0 to 127, with `weights` from -127 to 127."""
 
     weights: NDArray[np.int8]
@@ -33,8 +41,8 @@ class Linear:
 
     @classmethod
     def stacked(cls, parts: Sequence["Linear"]) -> "Linear":
-        fields = zip(*((part.weights, part.scales, part.offsets) for part in parts), strict=True)
-        return cls(*map(np.concatenate, fields))
+        columns = zip(*((part.weights, part.scales, part.offsets) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def __call__(self, rows: Bytes) -> Floats:
         return self._scaled(_core.match_bytes(rows, *self._packed, False))

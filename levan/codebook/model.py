@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Bytes, Ints
-from levan.codebook.matching import Centres, Linear
+from levan.codebook.matching import Cacheless, Centres, Linear
 from levan.codebook.patches import LENGTH, MIRRORED
 from levan.errors import InputError
 from levan.runs.archives import Arrays
@@ -19,7 +19,7 @@ BUNDLED = Path(__file__).with_name("default.levan")
 
 
 @dataclass(frozen=True, eq=False)
-class Codebook:
+class Codebook(Cacheless):
     """Each word's single-concept classifier and multi-cluster concepts.
 
     Attributes

@@ -53,9 +53,15 @@ class Experiment:
                 raise InputError(f"{len(both)} images are both trained and tested on, such as {min(both)}")
 
 
-def random_splits(folder: Path, n_train: int | None, n_test: int | None, n_rounds: int, seed: int) -> Experiment:
+def random_splits(
+    folders: Sequence[Path], n_train: int | None, n_test: int | None, n_rounds: int, seed: int
+) -> Experiment:
     """`n_train` images of each class to train on, by default half but at most 100, and the rest to test on."""
-    groups, random = read_folders(folder), np.random.default_rng(seed)
+    groups: dict[str, list[Path]] = {}
+    for folder in folders:
+        for name, own in read_folders(folder).items():
+            groups.setdefault(name, []).extend(own)
+    random = np.random.default_rng(seed)
     counts = {name: n_train or min(PAPER_TRAINING_IMAGES, max(1, len(own) // 2)) for name, own in groups.items()}
     for name, own in groups.items():
         if len(own) <= counts[name]:
@@ -73,9 +79,9 @@ def given_folders(train: Path, test: Path) -> Experiment:
     """Class folders to train on, and others of the same names to test on."""
     (images, labels), (more, their_labels) = flattened(read_folders(train)), flattened(read_folders(test))
     spellings = {label_key(label): label for label in labels}
-    their_labels = [label if label in set(labels) else spellings.get(label_key(label), label) for label in their_labels]
+    names = {label: label if label in labels else spellings.get(label_key(label), label) for label in set(their_labels)}
     is_train = np.arange(len(images) + len(more)) < len(images)
-    return _of_classes(images + more, labels + their_labels, [(is_train, ~is_train)])
+    return _of_classes(images + more, labels + [names[label] for label in their_labels], [(is_train, ~is_train)])
 
 
 def given_lists(folder: Path, train: Path, test: Path) -> Experiment:

@@ -8,12 +8,12 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import levan
-from levan.codebook import kernels
+from levan.codebook import classifier, kernels
 from levan.codebook.folders import flattened, read_folders
 from levan.codebook.machines import class_targets, fit_machines
 
 
-def test_it_classifies_and_survives_a_file(codebook, train, held_out, tmp_path):
+def test_it_classifies_and_survives_a_file(codebook, train, held_out, tmp_path, monkeypatch):
     model = levan.VisualConceptClassifier(codebook, class_weight={"cart": 2}).fit(*train)
     assert model.score(*held_out) == 1
     model.save(tmp_path / "model.levan")
@@ -21,6 +21,9 @@ def test_it_classifies_and_survives_a_file(codebook, train, held_out, tmp_path):
     assert np.array_equal(loaded.decision_function(held_out[0]), model.decision_function(held_out[0]))
     assert (loaded.class_weight, loaded.C_, loaded.weight_) == ({"cart": 2}, model.C_, model.weight_)
     assert list(loaded.predict(held_out[0])) == held_out[1]
+    monkeypatch.setattr(classifier, "_BATCH", 2)
+    found = loaded.classify([*held_out[0][3:5], b"", held_out[0][-1]])
+    assert [each and each[0][0] for each in found] == ["cart", "kite", None, "nothing"]
     assert loaded.predict([]).shape == (0,)
     with pytest.raises(levan.InputError, match=r"lost\.jpg"):
         loaded.predict(["lost.jpg"])

@@ -85,9 +85,7 @@ def test_evaluate_on_random_splits(run):
     assert result["mean"] == pytest.approx(np.mean(list(result["classes"].values())))
     assert result["mean"] > 0.8
     assert Path("page.html").read_text("utf-8").count("data:image/jpeg") == 6
-    assert (
-        evaluated(run, "scenes/train", "--train-per-class", 4, "--test-per-class", 1, "--rounds", 2)[1] == [(12, 3)] * 2
-    )
+    assert evaluated(run, "scenes", "--train-per-class", 7, "--test-per-class", 1, "--rounds", 2)[1] == [(21, 3)] * 2
 
 
 def test_evaluate_agrees_with_the_classifier_on_a_given_split(run, codebook, train, held_out):

@@ -163,7 +163,10 @@ def test_an_interrupted_run_resumes(codebook, words, tmp_path, monkeypatch):
 def test_scikit_learn_conventions(codebook, train, held_out):
     with pytest.raises(NotFittedError):
         clone(codebook).transform(train[0])
-    assert same(pickle.loads(pickle.dumps(codebook)), codebook)
+    twin = pickle.loads(pickle.dumps(codebook))
+    before = pickle.dumps(twin)
+    assert (twin.transform(train[0][:1]) != codebook.transform(train[0][:1])).nnz == 0
+    assert pickle.dumps(twin) == before
     pipeline = make_pipeline(clone(codebook), AdditiveChi2Sampler(), levan.LinearSVM())
     assert pipeline.fit(*train).score(*held_out) > 0.9
 

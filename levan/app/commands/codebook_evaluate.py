@@ -65,16 +65,17 @@ def evaluate(
     held_out = test or ("train" in parts and (parts.get("test") or parts.get("val")))
     if is_listed and (test or train_split or test_split or not (train_list and test_list)):
         raise typer.BadParameter("--train-list and --test-list go together, and with no other split")
-    if is_random and (is_listed or is_boxed or held_out):
+    if is_random and (is_listed or is_boxed or test):
         raise typer.BadParameter("the split is given, so the options of random splits do not apply")
     if train_list and test_list:
         experiment = protocols.given_lists(parts.get("images", dataset), train_list, test_list)
     elif is_boxed:
         experiment = protocols.annotated(dataset, test or dataset, train_split, test_split)
-    elif held_out:
+    elif held_out and not is_random:
         experiment = protocols.given_folders(dataset if test else parts["train"], held_out)
     else:
-        experiment = protocols.random_splits(dataset, train_per_class, test_per_class, rounds or 10, seed)
+        folders = [parts["train"], held_out] if held_out else [dataset]
+        experiment = protocols.random_splits(folders, train_per_class, test_per_class, rounds or 10, seed)
     with use_scheduler(scheduler):
         result = protocols.evaluate(concepts, experiment, seed, jobs)
     print(json.dumps(result, indent=2) if as_json else _table(result))

@@ -37,7 +37,8 @@ def learn(
         typer.Option(min=1, metavar="N", help="The most images a word.", show_default="500, or 100 by search"),
     ] = None,
     add_to: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep this codebook's words, and learn only the others.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep the words of this codebook, or of default, and add others."),
     ] = None,
     clusters: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Concepts a word.", show_default="20")
