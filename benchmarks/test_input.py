@@ -86,7 +86,7 @@ def test_data_sets(measure, paths, tmp_path, form, count):
     assert sum(len(sample.boxes) for sample in samples) == BOXES * count
 
 
-@pytest.mark.parametrize("options", ["--format table", "--format json", "--format voc --overwrite", "--draw drawn"])
+@pytest.mark.parametrize("options", ["", "--fast", "--fast --format voc --overwrite", "--fast --draw drawn"])
 def test_a_folder_on_the_command_line(benchmark, shared, tmp_path, options):
     """A whole process by the clock. `extra_info` has the time of detection alone, on decoded pixels."""
     (tmp_path / "photos").mkdir()
@@ -97,7 +97,7 @@ def test_a_folder_on_the_command_line(benchmark, shared, tmp_path, options):
 
     def detect_alone():
         started = time.perf_counter()
-        assert sum(map(len, detector.detect_many(photos, n_jobs=1)))
+        assert sum(map(len, detector.detect_many(photos, fast="--fast" in options, n_jobs=1)))
         least.append(time.perf_counter() - started)
 
     def run():

@@ -13,7 +13,6 @@ from PIL import Image, UnidentifiedImageError
 
 from levan.arrays import Bytes
 from levan.errors import InputError
-from levan.images.listing import list_images as list_images
 
 ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 

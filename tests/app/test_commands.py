@@ -59,6 +59,13 @@ def test_the_table_has_a_row_for_each_detection(run):
     }
 
 
+def test_the_search_options_reach_the_detector(run, monkeypatch):
+    asked, detect_many = {}, levan.Detector.detect_many
+    monkeypatch.setattr(levan.Detector, "detect_many", lambda *a, **k: asked.update(k) or detect_many(*a, **k))
+    assert "2 detections" in run("detect tile.levan photos --fast --min-size 30 --max-size 90").err
+    assert (asked["fast"], asked["min_size"], asked["max_size"]) == (True, 30, 90)
+
+
 def test_a_bad_image_is_reported_and_keeps_its_place(run):
     Path("photos/0.jpg").write_text("<html>")
     Path("photos/.DS_Store").write_text("litter")

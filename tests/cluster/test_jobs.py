@@ -25,11 +25,11 @@ def run(line):
 
 
 def test_detect(cluster):
-    draw_folder(Path("photos"), "cart", 60)
+    draw_folder(Path("photos"), "cart", 150)
     Path("photos/20-empty.jpg").touch()
-    run("detect car,bus photos --threshold -1 --format json --out here.json")
+    run("detect car,bus photos --fast --threshold -1 --out here.json")
     with cluster.losing_a_worker(after=1):
-        run(f"detect car,bus photos --threshold -1 --format json --out there.json --scheduler {cluster.address}")
+        run(f"detect car,bus photos --fast --threshold -1 --out there.json --scheduler {cluster.address}")
     assert Path("there.json").read_text() == Path("here.json").read_text()
     assert "it is empty" in Path("there.json").read_text() and '"box"' in Path("there.json").read_text()
 

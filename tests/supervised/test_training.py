@@ -1,12 +1,16 @@
 import logging
+import weakref
 
 import numpy as np
 import pytest
+from forms import BAD, save_in_forms
 from PIL import Image, ImageDraw
 
 import levan
 from levan.app.cli import main
 from levan.datasets.samples import Sample
+from levan.dpm import photos
+from levan.images.loading import load_image
 from levan.supervised.census import take_census
 
 
@@ -119,13 +123,34 @@ def test_what_cannot_work_stops_at_once(change, cause):
         levan.train(**{"images": images, "boxes": boxes} | change)
 
 
-def test_the_command_trains_from_a_table(tmp_path):
-    rows = ["filename,class,xmin,ymin,xmax,ymax"]
-    for seed, (image, (box,)) in enumerate(map(scene, range(8))):
-        Image.fromarray(image).save(tmp_path / f"{seed}.png")
-        rows.append(f"{seed}.png,F,{','.join(map(str, box))}")
-    (tmp_path / "boxes.csv").write_text("\n".join(rows))
+def test_a_detector_that_finds_nothing_is_said_to(caplog):
+    levan.train([np.full((130, 130, 3), 128, np.uint8)] * 5, [[[40, 40, 90, 90]]] * 5)
+    assert "finds no object even in its training photos" in caplog.text
+
+
+def test_few_photos_are_in_memory_at_once(tmp_path, monkeypatch):
+    alive, counts = weakref.WeakValueDictionary(), []
+
+    def load_and_count(*arguments):
+        pixels = alive[len(counts)] = load_image(*arguments)
+        counts.append(len(alive))
+        return pixels
+
+    images, boxes = scenes(range(8), size=(90, 90))
+    monkeypatch.setattr(photos, "load_image", load_and_count)
+    levan.train(save_in_forms(map(Image.fromarray, images), tmp_path), boxes, n_jobs=1)
+    assert len(counts) > 100 and max(counts) <= 3
+
+
+def test_the_command_trains_alike_from_photos_in_any_form(detector, tmp_path, capsys):
+    images, boxes = scenes(range(12))
+    paths = save_in_forms(map(Image.fromarray, images), tmp_path)
+    rows = [f"{path.name},F,{','.join(map(str, box))}" for path, (box,) in zip(paths, boxes, strict=True)]
+    rows += [f"{name},F,10,10,60,70" for name in BAD if "cut" not in name]
+    (tmp_path / "boxes.csv").write_text("\n".join(["filename,class,xmin,ymin,xmax,ymax", *rows]), "utf-8")
     with pytest.raises(SystemExit) as stop:
         main(["train", str(tmp_path / "boxes.csv"), "--label", "F", "--out", str(tmp_path / "f.levan")])
     assert not stop.value.code
-    assert ap(levan.load(tmp_path / "f.levan")) > 0.8
+    detector.save(tmp_path / "clean.levan")
+    assert (tmp_path / "f.levan").read_bytes() == (tmp_path / "clean.levan").read_bytes()
+    assert [line[:17] for line in capsys.readouterr().err.splitlines()[-3:]] == ["warning: skipped:"] * 3

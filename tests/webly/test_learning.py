@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from forms import lists_the_bad_files, save_in_forms
+from PIL import Image
 
 import levan
 from levan.app.cli import main
@@ -52,6 +54,17 @@ def test_it_finds_new_objects_and_names_their_phrase(finished, draw):
 def test_it_finds_objects_smaller_than_its_roots(finished, draw):
     picture, box = draw(np.random.default_rng(2), "cart", (320, 256), (0.17, 0.17))
     assert iou(levan.load(finished / "cart.levan").detect(picture, threshold=-1).boxes[0], box)[0, 0] > 0.6
+
+
+def test_photos_in_any_form_give_the_same_detector(world, finished, tmp_path, capsys):
+    for folder in [*(world.root / "images").iterdir(), world.root / "background"]:
+        pictures = map(Image.open, sorted(folder.glob("[0-9]*")))
+        save_in_forms(pictures, tmp_path / folder.relative_to(world.root), bad=folder.name == "last_cart")
+    folders = [f"--{name}={tmp_path / name}" for name in ("images", "background", "out")]
+    with pytest.raises(SystemExit):
+        main(["learn", "cart", "--jobs=1", *folders])
+    assert lists_the_bad_files(capsys.readouterr().err)
+    assert (tmp_path / "out/cart.levan").read_bytes() == (finished / "cart.levan").read_bytes()
 
 
 def test_clutter_is_pruned_and_a_split_phrase_merged(finished):

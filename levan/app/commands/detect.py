@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levan.app.options import Jobs, ModelName, Scheduler, load_detector
+from levan.app.options import Fast, Jobs, ModelName, Scheduler, load_detector
 from levan.errors import InputError
 from levan.runs.cluster import use_scheduler
 from levan.runs.files import check_writable, write_text
@@ -38,6 +38,7 @@ def command(
     threshold: Annotated[
         float | None, typer.Option(help="Least score; -1.1 keeps nearly all.", show_default="the model's own")
     ] = None,
+    fast: Fast = False,
     draw: Annotated[
         Path | None,
         typer.Option(
@@ -56,7 +57,12 @@ def command(
     ] = None,
     max_detections: Annotated[int | None, typer.Option(min=1, help="Keep only the best in each image.")] = None,
     overlap: Annotated[float, typer.Option(help="Drop a box if a better one covers more of it than this.")] = 0.5,
-    min_size: Annotated[int | None, typer.Option(help="Smallest object to look for, in pixels.")] = None,
+    min_size: Annotated[
+        int | None,
+        typer.Option(
+            help="Smallest object to look for, in pixels; under the model's own, it enlarges images up to 4x."
+        ),
+    ] = None,
     max_size: Annotated[int | None, typer.Option(help="Largest object to look for, in pixels.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files in the output folders.")] = False,
     jobs: Jobs = None,
@@ -87,6 +93,7 @@ def command(
             overlap=overlap,
             min_size=min_size,
             max_size=max_size,
+            fast=fast,
             n_jobs=jobs,
         )
         for index, (path, found) in enumerate(zip(track(names, "Detecting"), found_in_each, strict=True)):
