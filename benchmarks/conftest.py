@@ -7,6 +7,8 @@ that each took. LEVAN_SIMD=avx2 forces levan's instruction set.
 import os
 import time
 from collections import defaultdict
+from functools import partial
+from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -26,6 +28,7 @@ FIGURES = defaultdict(dict)  # seconds, by job and then by program
 def pytest_addoption(parser):
     parser.addoption("--photos", type=int, default=12, help="how many photos to time")
     parser.addoption("--rounds", type=int, default=5, help="how often to time each")
+    parser.addoption("--learned", action="append", help="a detector from `levan learn`; may be given several times")
 
 
 @pytest.fixture(scope="session")
@@ -51,12 +54,30 @@ def model_path(shared):
     return lambda name: shared / f"reference/models/{name}_final.mat"
 
 
+@pytest.fixture(scope="session")
+def ffld(shared):
+    """cyffld2 with a class's model, as a peer; or no peer if it is not installed."""
+
+    def ffld(name):
+        if not find_spec("cyffld2"):
+            return {}
+        import cyffld2
+
+        model = cyffld2._ffld2.FFLDMixture()
+        model.load(str(shared / f"reference/peer-models/ffld_{name}.txt"))
+        return {"cyffld2": partial(cyffld2.detect_objects, model, padding=6, interval=10, threshold=-1.0, overlap=0.5)}
+
+    return ffld
+
+
 @pytest.fixture
-def measure(benchmark, pytestconfig):
+def measure(benchmark, pytestconfig, request):
     """Times `function` on each input, after one untimed call, and returns what it gave for each.
 
     `peers` maps other programs to their functions. They take turns with it on each input, so all meet the same load.
     """
+
+    timer = request.node.get_closest_marker("benchmark").kwargs["timer"]
 
     def measure(job, program, function, inputs, peers=None):
         results, turns, times = {}, cycle(range(len(inputs))), defaultdict(list)
@@ -64,9 +85,9 @@ def measure(benchmark, pytestconfig):
         def run_peers():
             index = next(turns)
             for peer, their_function in (peers or {}).items():
-                started = time.process_time()
+                started = timer()
                 their_function(inputs[index])
-                times[peer].append(time.process_time() - started)
+                times[peer].append(timer() - started)
             return (index,), {}
 
         def call(index):

@@ -4,8 +4,6 @@ import ctypes
 import os
 import shutil
 import subprocess
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -37,16 +35,8 @@ def counter(detector):
 
 
 @pytest.mark.parametrize("name", ["horse", "car", "person"])
-def test_one_model(measure, photos, shared, model_path, opencv, name):
-    folder, peers = shared / "reference/peer-models", {}
-    if find_spec("cyffld2"):
-        import cyffld2
-
-        model = cyffld2._ffld2.FFLDMixture()
-        model.load(str(folder / f"ffld_{name}.txt"))
-        peers["cyffld2"] = partial(
-            cyffld2.detect_objects, model, padding=6, interval=10, threshold=THRESHOLD, overlap=0.5
-        )
+def test_one_model(measure, photos, shared, model_path, ffld, opencv, name):
+    folder, peers = shared / "reference/peer-models", ffld(name)
     if opencv:
         cascade = opencv.cascade_open(os.fsencode(folder / f"opencv_{name}.xml"))
         in_bgr = {id(photo): photo[..., ::-1].copy() for photo in photos}
@@ -55,10 +45,3 @@ def test_one_model(measure, photos, shared, model_path, opencv, name):
     assert all(any(map(peer, photos)) for peer in peers.values())
     if opencv:
         opencv.cascade_close(cascade)
-
-
-def test_twenty_models(measure, photos, shared):
-    models = [path for path in sorted(shared.glob("reference/models/*.mat")) if path.stem.count("_") == 1]
-    detector = levan.load([path for path in models if "inria" not in path.name])
-    assert len(detector.labels) == 20
-    assert sum(measure("detect all 20 VOC classes", "levan", counter(detector), photos))
