@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, tee
 from math import inf, isnan
 from numbers import Real
@@ -23,10 +25,13 @@ from levan.errors import InputError
 from levan.images.listing import list_images
 from levan.images.loading import ImageLike, load_image, portable
 from levan.jobs import thread_count, thread_map
+from levan.runs.allowance import Allowance
 from levan.runs.cluster import active_cluster, spread_map
 
 # A fast scan is never given a higher threshold than this, so that raising the user's only shortens the same list.
 FAST_FLOOR = -1.0
+# Each thread needs memory in proportion to its image, so large images get fewer threads.
+PIXELS_AT_ONCE = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -148,18 +153,20 @@ class Detector:
         elif not isinstance(images, Iterable) or isinstance(images, bytes) or getattr(images, "ndim", 4) in (2, 3):
             raise InputError("detect_many takes several images; use detect for one")
 
-        def detect_one(source: ImageLike, own_threads: int) -> Detections:
+        def detect_one(source: ImageLike, own_threads: int, allowance: Allowance | None = None) -> Detections:
             try:
                 pixels = load_image(source)
             except InputError as error:
                 return Detections(source=source, error=str(error))
-            return self._detect(source, pixels, options, own_threads)
+            with allowance.hold(pixels[..., 0].size * own_threads) if allowance else nullcontext():
+                return self._detect(source, pixels, options, own_threads)
 
         def results(rest: Iterator[ImageLike]) -> Iterator[Detections]:
             first = list(islice(rest, threads))
             share = threads // max(len(first), 1)  # a short batch splits each image among the threads
             self._scanners(options.fast)  # built once, before the threads need it
-            yield from thread_map(lambda source: detect_one(source, share), chain(first, rest), threads // share)
+            detect = partial(detect_one, own_threads=share, allowance=Allowance(PIXELS_AT_ONCE))
+            yield from thread_map(detect, chain(first, rest), threads // share)
 
         def cluster_results(kept: Iterator[ImageLike], sent: Iterator[ImageLike]) -> Iterator[Detections]:
             answers = spread_map(lambda source: replace(detect_one(source, 1), source=""), map(portable, sent), 1)
@@ -186,6 +193,7 @@ class Detector:
     def _detect(self, source: ImageLike, pixels: Bytes, options: _Options, threads: int) -> Detections:
         size = pixels.shape[1], pixels.shape[0]
         sizes = options.min_size or 0, inf if options.max_size is None else options.max_size
+        threads = min(threads, max(PIXELS_AT_ONCE // (size[0] * size[1]), 1))
         columns = []
         for scanner, starts in self._scanners(options.fast):
             interval = options.interval or scanner.models[0].interval
