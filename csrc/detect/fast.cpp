@@ -6,6 +6,18 @@ namespace {
 // The screen runs on about this many levels of each octave, and scores spread to those between.
 constexpr int kScreenedLevels = 5;
 
+// The positions on this level whose windows a latent query allows for one box.
+std::vector<Screen::Position> covering_windows(const Query& query, const Box& box, const Star& star,
+                                               const Ground& ground) {
+  std::vector<Screen::Position> positions;
+  for (int y = ground.area.top; y < ground.area.bottom; ++y) {
+    for (int x = ground.area.left; x < ground.area.right; ++x) {
+      if (covers(query, window_at(star, ground.cell, y, x), box)) positions.push_back({y, x});
+    }
+  }
+  return positions;
+}
+
 }  // namespace
 
 FastScanner::FastScanner(std::vector<Mixture> mixtures, int cell_size, const std::vector<Estimator>& estimators,
@@ -31,13 +43,15 @@ std::vector<std::vector<Placement>> FastScanner::search(const Image& image, int 
     for (std::size_t l = 0; l < own.chain.levels.size(); ++l) {
       own.maps.push_back(own.chain.is_needed[l] ? ByteMap(own.chain.levels[l].features, lasting) : ByteMap());
     }
+    if (query.with_features) make_room(own.chain, lasting);
   }
   parallel_for(interval, threads, interrupt, [&](int index, const Checkpoint& checkpoint) {
     Scratch arena;
     ByteChain& own = chains[index];
     compute(image, own.chain, arena);
     for (std::size_t l = 0; l < own.maps.size(); ++l) own.maps[l].encode(own.chain.levels[l].features.data);
-    if (index % std::max(interval / kScreenedLevels, 1) == 0) screen_chain(own, query, checkpoint, arena);
+    if (!query.latent && index % std::max(interval / kScreenedLevels, 1) == 0)
+      screen_chain(own, query, checkpoint, arena);
   });
   std::vector<std::vector<Placement>> placements(members_.size());
   parallel_for(int(members_.size()), threads, interrupt, [&](int index, const Checkpoint& checkpoint) {
@@ -81,12 +95,32 @@ std::vector<Placement> FastScanner::score_member(int index, const std::vector<By
     if (!passed.empty() && !passed[l].empty()) grounds.back().seeds = passed[l][index];
   }
   std::vector<Placement> placements;
-  spread(star, member.bytes, member.rules, grounds, query.threshold, checkpoint, [&](Hit hit, const Shifts& shifts) {
+  int box = 0;
+  const Report report = [&](Hit hit, const Shifts& shifts) {
     const ByteChain& own = chains[hit.level % chains.size()];
-    hit.level = 1 + hit.level / int(chains.size()), hit.star = member.star;
-    const Placement placement = make_placement(own.chain, member.mixture, hit, shifts);
-    if (!is_left_out(query, placement.window)) placements.push_back(placement);
-  });
+    hit.level = 1 + hit.level / int(chains.size()), hit.star = member.star, hit.box = box;
+    Placement placement = make_placement(own.chain, member.mixture, hit, shifts);
+    const bool answers =
+        query.latent ? covers(query, placement.window, query.boxes[box]) : !is_left_out(query, placement.window);
+    if (answers) placements.push_back(std::move(placement));
+  };
+  const auto keep_best = [&](std::size_t first, std::size_t most) {
+    if (placements.size() - first <= most) return;
+    std::stable_sort(placements.begin() + first, placements.end(),
+                     [](const auto& a, const auto& b) { return a.score > b.score; });
+    placements.resize(first + most);
+  };
+  for (; query.latent && box < int(query.boxes.size()); ++box) {
+    const std::size_t first = placements.size();
+    for (Ground& ground : grounds) ground.seeds = covering_windows(query, query.boxes[box], star, ground);
+    score_seeds(member.bytes, grounds, query.threshold, report);
+    keep_best(first, 1);
+  }
+  if (!query.latent) spread(star, member.bytes, member.rules, grounds, query.threshold, checkpoint, report);
+  keep_best(0, query.limit);
+  for (Placement& placement : placements) {
+    if (query.with_features) copy_features(chains[placement.chain].chain, placement);
+  }
   return placements;
 }
 

@@ -1,4 +1,5 @@
-// The scan that scores only the windows near those that pass a screen. It answers no latent query.
+// The scan that scores only the windows near those that pass a screen. For a latent query it scores, in bytes,
+// every window that the query allows.
 #pragma once
 #include "detect/scanner.hpp"
 #include "detect/spread.hpp"
@@ -18,7 +19,7 @@ class FastScanner : public Scanner {
     Spreading rules;
     int mixture, star;
   };
-  // A chain whose features are kept as bytes only.
+  // A chain whose features are kept as bytes, and as floats only if the query asks for them.
   struct ByteChain {
     Chain chain;
     std::vector<ByteMap> maps;

@@ -67,7 +67,7 @@ std::vector<Hit> find_hits(const Query& query, const Star* stars, const std::vec
     for (int box = 0; query.latent && box < int(query.boxes.size()); ++box) {
       Hit best{query.threshold, -1, 0, 0, 0, 0};
       visit_all(best.score, [&](const Hit& hit, const Box& window) {
-        if (intersection_over_union(window.within(query.frame), query.boxes[box]) >= query.overlap) best = hit;
+        if (covers(query, window, query.boxes[box])) best = hit;
       });
       best.box = box;
       if (best.level >= 0) hits.push_back(best);

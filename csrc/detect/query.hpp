@@ -50,6 +50,11 @@ inline Box window_at(const Star& star, double cell, int y, int x) {
 // Whether any window of this star, with cells of this many pixels, could answer the query.
 bool may_answer(const Query& query, const Star& star, double cell);
 
+// Whether a latent query allows this window for one of its boxes.
+inline bool covers(const Query& query, const Box& window, const Box& box) {
+  return intersection_over_union(window.within(query.frame), box) >= query.overlap;
+}
+
 // Whether a query that is not latent leaves this window out.
 bool is_left_out(const Query& query, const Box& window);
 

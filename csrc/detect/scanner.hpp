@@ -35,11 +35,13 @@ class Scanner {
 
   Chain plan(const Image& image, int interval, int index, const Query& query) const;
 
-  // Gives the needed levels their features.
+  // Gives the needed levels room for their features, unless they have it, and then the features.
+  static void make_room(Chain& chain, Arena& arena);
   static void compute(const Image& image, Chain& chain, Arena& arena);
 
   // `hit.star` counts from the mixture's first.
   Placement make_placement(const Chain& chain, int mixture, const Hit& hit, const Shifts& shifts) const;
+  void copy_features(const Chain& chain, Placement& placement) const;
 
   const std::vector<Mixture> mixtures_;
   bool repeats_positions_ = false;  // whether `search` may give two stars of a mixture at one position

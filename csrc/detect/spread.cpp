@@ -62,8 +62,7 @@ void for_neighbours(const Star& star, const std::vector<Ground>& grounds, int le
 }  // namespace
 
 void spread(const Star& star, const ByteStar& bytes, Spreading rules, const std::vector<Ground>& grounds,
-            float threshold, const Checkpoint& checkpoint,
-            const std::function<void(const Hit&, const Shifts&)>& report) {
+            float threshold, const Checkpoint& checkpoint, const Report& report) {
   const auto warm = [&](const Ground& ground) { return std::max(rules.least + ground.bias, threshold - rules.warmth); };
   std::vector<std::vector<Lead>> pending(grounds.size());
   ByteStar::Spot spot;
@@ -101,6 +100,23 @@ void spread(const Star& star, const ByteStar& bytes, Spreading rules, const std:
       }
     }
     level = leads.empty() ? level + 1 : std::max(level - 1, 0);
+  }
+}
+
+void score_seeds(const ByteStar& bytes, const std::vector<Ground>& grounds, float threshold, const Report& report) {
+  ByteStar::Spot spot;
+  for (int level = 0; level < int(grounds.size()); ++level) {
+    std::vector<Lead> leads;
+    for (const auto [y, x] : grounds[level].seeds) leads.push_back({one_cell(y, x), kNever});
+    for (const Lead& lead : join(leads)) {
+      bytes.score(grounds[level].maps, lead.area, ByteStar::kAllMoves, spot);
+      for (int y = lead.area.top; y < lead.area.bottom; ++y) {
+        for (int x = lead.area.left; x < lead.area.right; ++x) {
+          const float score = spot.scores[y - lead.area.top][x - lead.area.left] + grounds[level].bias;
+          if (score > threshold) report({score, level, 0, 0, y, x}, bytes.place_parts(spot, y, x));
+        }
+      }
+    }
   }
 }
 

@@ -23,9 +23,14 @@ struct Ground {
   std::vector<Screen::Position> seeds;
 };
 
-// `grounds` are in order of scale. Calls report(hit, shifts) for each window that scores above the threshold.
+// Called for each window that scores above the threshold.
+using Report = std::function<void(const Hit&, const Shifts&)>;
+
+// `grounds` are in order of scale.
 void spread(const Star& star, const ByteStar& bytes, Spreading rules, const std::vector<Ground>& grounds,
-            float threshold, const Checkpoint& checkpoint,
-            const std::function<void(const Hit&, const Shifts&)>& report);
+            float threshold, const Checkpoint& checkpoint, const Report& report);
+
+// Scores all the seeds, and a few windows beside them, with no spreading.
+void score_seeds(const ByteStar& bytes, const std::vector<Ground>& grounds, float threshold, const Report& report);
 
 }  // namespace levan

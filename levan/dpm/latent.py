@@ -13,7 +13,7 @@ from levan.arrays import Bytes, Floats, Ints
 from levan.dpm.examples import Examples, hash_rows, with_weights
 from levan.dpm.model import Component, Model
 from levan.dpm.photos import Photo, map_photos
-from levan.dpm.scanning import Placements, Scanner
+from levan.dpm.scanning import Placements, Scanner, training_scanner
 from levan.jobs import thread_map
 from levan.runs.progress import track
 from levan.svm.solver import solve
@@ -109,13 +109,15 @@ def mine(
     interval: int = 4,
     overlap: float = 0.3,
     per_photo: int = 100,
+    fast: bool = False,
     n_jobs: int | None = None,
 ) -> None:
     """Trains each SVM against the hard negatives of these photos, or of those that `order` lists.
 
     The SVMs are independent but share each photo's pyramid. They are solved again whenever enough has been found, so
     later photos are searched with better models. Windows that overlap a photo's boxes by more than `overlap` are left
-    out. A photo is known by its index, so give the same `photos` each time.
+    out. A photo is known by its index, so give the same `photos` each time. `fast` passes over some
+    negatives, which does no harm where photos are plentiful.
     """
     waiting = list(range(len(photos)) if order is None else order)
     progress = track(range(len(waiting)), "Mining negatives")
@@ -123,7 +125,7 @@ def mine(
     batch_size = 4
     while waiting:
         batch, waiting = waiting[:batch_size], waiting[batch_size:]
-        scanner = Scanner([svm.model for svm in svms])
+        scanner = (training_scanner if fast else Scanner)([svm.model for svm in svms])
 
         def search(pixels: Bytes, boxes: Floats, scanner: Scanner = scanner) -> Placements:
             return scanner.scan(

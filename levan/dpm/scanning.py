@@ -59,8 +59,7 @@ class Placements:
 class Scanner:
     """Models of one cell size, prepared to share a pyramid. Any number of threads may use it at once.
 
-    A `fast` one scores only the windows whose estimate is promising, in bytes. It answers no latent query, and gives no
-    features.
+    A `fast` one scores in bytes, and only the windows that are promising or that a latent query allows.
     """
 
     def __init__(self, models: Sequence[Model], fast: bool = False) -> None:
@@ -107,9 +106,12 @@ class Scanner:
         box by `overlap` or more. Overlap is intersection over union, after the window is cut to `frame`.
         Levels that cannot answer cost nothing.
         """
-        if self.fast and (latent or features):
-            raise ValueError("a fast scanner answers no latent query, and gives no features")
         boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
         limit = sys.maxsize if limit is None else limit
         query = threshold, min_size, max_size, limit, latent, boxes, overlap, frame, features
         return Placements(*self._engine.scan(image, interval, *query, threads))
+
+
+def training_scanner(models: Sequence[Model]) -> Scanner:
+    """The quicker kind for these models. Roots alone need no finer octave, which a fast scan would compute."""
+    return Scanner(models, fast=any(len(c.parts) for model in models for c in model.components))

@@ -10,7 +10,7 @@ from levan.arrays import Bytes, Floats, Ints
 from levan.dpm.model import Component, Model, mirror_features
 from levan.dpm.photos import Photo, map_photos
 from levan.dpm.roots import facing_away, root_shape, warped_features
-from levan.dpm.scanning import EVERYWHERE, Placements, Scanner
+from levan.dpm.scanning import EVERYWHERE, Placements, training_scanner
 from levan.dpm.whitening import lda_root
 from levan.errors import InputError
 from levan.runs.progress import track
@@ -67,7 +67,7 @@ def place_on_boxes(
     Further `copies` of each crop are slightly turned and stretched, and with `mirror` every other one is mirrored.
     `by_group` keeps a box to its own group's components.
     """
-    scanner = Scanner([model])
+    scanner = training_scanner([model])
     group_of = np.cumsum([not component.is_mirror for component in model.components]) - 1
 
     def search(pixels: Bytes, boxes: Floats, wanted: Ints) -> list[tuple[Placements, Floats, tuple[int, int]]]:

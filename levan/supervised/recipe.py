@@ -76,7 +76,8 @@ class Training:
         ends = np.cumsum([0, *np.maximum(np.ceil(shares / shares.sum() * len(seen)), recipe.photos_per_round)])
         for done in track(range(recipe.part_rounds), "Training parts"):
             photos = seen.take(range(int(ends[done]), int(ends[done + 1])), mode="wrap")
-            self._round(svm, self._objects(seen, 600 if done < recipe.part_rounds - 1 else None), photos)
+            objects = self._objects(seen, 600 if done < recipe.part_rounds - 1 else None)
+            self._round(svm, objects, photos, fast=len(photos) > recipe.photos_per_round)
 
         placed = place_on_boxes(svm.model, self._objects(self.order, 1500), 0.5, n_jobs=self.n_jobs)
         svm.model = fit_box_regression(svm.model, placed)
@@ -111,7 +112,9 @@ class Training:
             seed=recipe.random_state,
         )
 
-    def _round(self, svm: LatentSVM, objects: Sequence[Objects], photos: Ints, by_group: bool = False) -> None:
+    def _round(
+        self, svm: LatentSVM, objects: Sequence[Objects], photos: Ints, by_group: bool = False, fast: bool = False
+    ) -> None:
         recipe = self.recipe
         placed = place_on_boxes(
             svm.model,
@@ -133,6 +136,7 @@ class Training:
             dict.fromkeys(photos),
             interval=recipe.mining_interval,
             overlap=recipe.negative_overlap,
+            fast=fast,
             n_jobs=self.n_jobs,
         )
         if not svm.negative_count:

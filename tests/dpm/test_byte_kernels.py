@@ -114,3 +114,17 @@ def test_stiff_springs_leave_out_only_moves_that_do_not_pay(seed, spring):
     errors = fast.scores - exact.scores[[rows[place] for place in by_place(fast)]]
     assert errors.max() < 0.05
     assert np.median(errors) > -0.02
+
+
+@given(seeds, st.floats(0.3, 0.8))
+def test_latent_queries_and_features_agree_with_the_exact_scan(seed, overlap):
+    rng = np.random.default_rng(seed)
+    models, image = [Model("x", (star(rng, 2), star(rng, 3)), padding=(9, 9))], blotches(rng, (90, 100))
+    boxes = rng.uniform([0, 0, 50, 50], [30, 30, 100, 90], (2, 4))
+    query = {"latent": True, "boxes": boxes, "overlap": overlap, "frame": (0, 0, 100, 90), "features": True}
+    exact, fast = (Scanner(models, fast).scan(image, 3, **query) for fast in (False, True))
+    exact, fast = (found[np.lexsort((found.boxes, found.components))] for found in (exact, fast))
+    assert (fast.boxes.tolist(), fast.components.tolist()) == (exact.boxes.tolist(), exact.components.tolist())
+    assert_allclose(fast.scores, exact.scores, atol=0.04)
+    same = (fast.places == exact.places).all(axis=1) & (fast.shifts == exact.shifts).all(axis=(1, 2))
+    assert (fast.features[same] == exact.features[same]).all()

@@ -8,10 +8,14 @@ from PIL import Image, ImageDraw
 
 import levan
 from levan.dpm import estimates, sketching
+from levan.dpm.latent import LatentSVM, mine
 from levan.dpm.model import Component, Model
+from levan.dpm.photos import Photo
+from levan.dpm.scanning import Scanner
 from levan.errors import InputError
 from levan.images.boxes import iou
 from levan.images.listing import list_images
+from levan.images.loading import load_image
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +111,15 @@ def test_measured_statistics_have_the_form_of_the_shipped_ones(horses, tmp_path)
     assert {name: array.shape for name, array in measured.items()} == {name: a.shape for name, a in shipped.items()}
     assert_allclose(measured["cell_encoder"][:-1].T @ measured["cell_decoder"], np.eye(32), atol=1e-3)
     assert np.corrcoef(measured["mean"], shipped["mean"])[0, 1] > 0.95
+
+
+def test_fast_mining_finds_negatives_and_lowers_their_scores(horses):
+    model = replace(levan.load("horse").models[0], voting=False)
+    svm, photos = LatentSVM(model, cost=0.01), [Photo(path, max_side=300) for path in horses[:4]]
+    pixels = [photo.open()[0] for photo in photos]
+    positive = load_image(horses[5], 300)
+    svm.set_positives([Scanner([model], fast=True).scan(positive, 3, limit=1, features=True)])
+    before = max(Scanner([model]).scan(image, 4, limit=1).scores[0] for image in pixels)
+    mine([svm], photos, fast=True)
+    assert svm.negative_count > 10
+    assert max(Scanner([svm.model]).scan(image, 4, limit=1).scores[0] for image in pixels) < before - 0.5
