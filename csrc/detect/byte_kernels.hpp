@@ -18,6 +18,7 @@ constexpr int kSketchInputs = 2 * kChannels;
 constexpr int kScreenFilters = 16;
 constexpr int kScreenRows = 2, kScreenCols = 6;  // positions are screened in whole blocks of this size
 
+constexpr int kSpotRows = 3, kSpotCols = 4;  // root positions that are scored together
 constexpr int kSpotStride = 32;
 
 // Cell (y, x) starts at data[y * row_stride + x * kChannels].
@@ -32,6 +33,12 @@ struct ByteCells {
 struct ScreenPanel {
   const std::int8_t* data;
   int rows, cols, spacing;
+};
+
+// The moves along one axis that a part can afford, from `first` cells past its resting place on.
+struct Moves {
+  int first, count;
+  float gains[2 * kReach + 1];  // in the unit of the part's filter
 };
 
 struct Passed {
@@ -67,6 +74,11 @@ struct ByteKernels {
   // The responses of a (6, 6, kChannels) filter at up to 14 rows of positions, as responses[x * kSpotStride + y].
   // The sum of each two neighbouring channels over the filter must fit 16 bits.
   void (*correlate)(ByteCells cells, const std::int8_t* weights, int rows, int cols, float* responses);
+
+  // Adds to scores[y * kSpotCols + x] `unit` times the best of the responses from (2y, 2x) on, each with its moves'
+  // gains.
+  void (*add_best)(const float* responses, const Moves& down, const Moves& across, int rows, int cols, float unit,
+                   float* scores);
 };
 LEVAN_KERNELS(ByteKernels, byte_kernels)
 

@@ -21,14 +21,16 @@ void encode(const float* features, std::size_t count, std::uint8_t* codes) {
 }
 
 void gather(ByteCells cells, Rect inside, Rect area, std::uint8_t* copy) {
-  std::uint8_t outside[kChannels] = {};
-  outside[kChannels - 1] = kLargestCode;
+  static constexpr std::uint8_t kOutside[kChannels] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                                       0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, kLargestCode};
   for (int y = area.top; y < area.bottom; ++y) {
-    const unsigned width = y >= inside.top && y < inside.bottom ? inside.right - inside.left : 0;
-    for (int x = area.left; x < area.right; ++x, copy += kChannels) {
-      copy_32_bytes(unsigned(x - inside.left) < width ? cells.data + y * cells.row_stride + x * kChannels : outside,
-                    copy);
+    int x = area.left;
+    if (y >= inside.top && y < inside.bottom) {
+      const std::uint8_t* row = cells.data + y * cells.row_stride;
+      for (; x < area.right && x < inside.left; ++x, copy += kChannels) copy_32_bytes(kOutside, copy);
+      for (; x < area.right && x < inside.right; ++x, copy += kChannels) copy_32_bytes(row + x * kChannels, copy);
     }
+    for (; x < area.right; ++x, copy += kChannels) copy_32_bytes(kOutside, copy);
   }
 }
 
@@ -223,8 +225,29 @@ void correlate(ByteCells cells, const std::int8_t* weights, int rows, int cols, 
                             responses + upper);
 }
 
+void add_best(const float* responses, const Moves& down, const Moves& across, int rows, int cols, float unit,
+              float* scores) {
+  for (int x = 0; x < cols; ++x, responses += 2 * kSpotStride) {
+    float column[16];
+    for (int y = 0; y < 2 * (rows - 1) + down.count; y += kFloats) {
+      Floats best = load(responses + y) + across.gains[0];
+      for (int t = 1; t < across.count; ++t)
+        best = xsimd::max(best, load(responses + t * kSpotStride + y) + across.gains[t]);
+      store(column + y, best);
+    }
+    for (int y = 0; y < rows; ++y) {
+      float best = column[2 * y] + down.gains[0];
+      for (int s = 1; s < down.count; ++s) {
+        const float value = column[2 * y + s] + down.gains[s];
+        best = value > best ? value : best;
+      }
+      scores[y * kSpotCols + x] += unit * best;
+    }
+  }
+}
+
 }  // namespace
 
-const ByteKernels byte_kernels_table = {encode, gather, sketch, project, screen, dot, correlate};
+const ByteKernels byte_kernels_table = {encode, gather, sketch, project, screen, dot, correlate, add_best};
 
 }  // namespace levan::LEVAN_TARGET

@@ -46,7 +46,7 @@ ByteStar::ByteStar(const Star& star, Arena& arena) {
   }
 }
 
-ByteStar::Moves ByteStar::affordable_moves(float quadratic, float linear, float budget, int most, float unit) {
+Moves ByteStar::affordable_moves(float quadratic, float linear, float budget, int most, float unit) {
   const auto gain = [&](int move) { return spring_gain(quadratic, linear, -move); };
   int best = 0;
   for (int move = -kReach; move <= kReach; ++move) best = gain(move) > gain(best) ? move : best;
@@ -67,10 +67,12 @@ void ByteStar::score(const BytePair& levels, Rect area, Freedom freedom, Spot& s
       {area.top, area.left, area.bottom + root_.rows - 1, area.right + root_.row_cells() - 1}, spot.spare);
   for (int y = 0; y < rows; ++y) {
     for (int x = 0; x < cols; ++x) {
-      spot.scores[y][x] = root_.response({under.data + y * under.row_stride + x * kChannels, under.row_stride});
+      spot.scores[y * kSpotCols + x] =
+          root_.response({under.data + y * under.row_stride + x * kChannels, under.row_stride});
     }
   }
 
+  const ByteKernels& kernels = byte_kernels();
   float* responses = spot.responses.data();
   for (const BytePart& part : parts_) {
     const Moves &down = part.down[freedom], &across = part.across[freedom];
@@ -78,26 +80,14 @@ void ByteStar::score(const BytePair& levels, Rect area, Freedom freedom, Spot& s
     const int left = 2 * area.left + part.rest_x + across.first, width = 2 * (cols - 1) + across.count;
     const ByteCells cells =
         levels.parts.cells({top, left, top + height + kBlock - 1, left + width + kBlock - 1}, spot.spare);
-    byte_kernels().correlate(cells, part.filter.weights, height, width, responses);
+    kernels.correlate(cells, part.filter.weights, height, width, responses);
     const Rect allowed = shifted(levels.part_positions, -top, -left);
     if (!contains(allowed, 0, 0) || !contains(allowed, height - 1, width - 1)) {
       for (int i = 0; i < width * kSpotStride; ++i) {
         if (!contains(allowed, i % kSpotStride, i / kSpotStride)) responses[i] = kNever;
       }
     }
-    for (int x = 0; x < cols; ++x) {
-      float best_of_rows[16];
-      std::fill_n(best_of_rows, 16, kNever);
-      for (int t = 0; t < across.count; ++t) {
-        const float* column = responses + (2 * x + t) * kSpotStride;
-        for (int i = 0; i < 16; ++i) best_of_rows[i] = std::max(column[i] + across.gains[t], best_of_rows[i]);
-      }
-      for (int y = 0; y < rows; ++y) {
-        float best = kNever;
-        for (int s = 0; s < down.count; ++s) best = std::max(best, best_of_rows[2 * y + s] + down.gains[s]);
-        spot.scores[y][x] += part.filter.unit * best;
-      }
-    }
+    kernels.add_best(responses, down, across, rows, cols, part.filter.unit, spot.scores);
     responses += kSpotSize;
   }
 }

@@ -5,8 +5,6 @@
 
 namespace levan {
 
-constexpr int kSpotRows = 3, kSpotCols = 4;
-
 // A root level and the level of its parts.
 struct BytePair {
   const ByteMap &roots, &parts;
@@ -18,9 +16,11 @@ class ByteStar {
   // Scores less the bias, and what is needed to place the parts. One serves any number of calls.
   struct Spot {
     Rect area;
-    float scores[kSpotRows][kSpotCols];
+    float scores[kSpotRows * kSpotCols];
     std::vector<float> responses;  // (part, x, y)
     std::vector<std::uint8_t> spare;
+
+    float at(int y, int x) const { return scores[(y - area.top) * kSpotCols + x - area.left]; }
   };
 
   // Parts move at most one cell from their best place, or wherever they can afford to.
@@ -35,11 +35,6 @@ class ByteStar {
   Shifts place_parts(const Spot& spot, int y, int x) const;
 
  private:
-  // The moves along one axis that a part can afford, from `first` cells past its resting place on.
-  struct Moves {
-    int first, count;
-    float gains[2 * kReach + 1];  // in the unit of the part's filter
-  };
   struct BytePart {
     ByteFilter filter;
     int rest_y, rest_x;

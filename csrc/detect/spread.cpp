@@ -71,7 +71,7 @@ void spread(const Star& star, const ByteStar& bytes, Spreading rules, const std:
     if (!ground.seeds.empty()) checkpoint();
     for (const auto [y, x] : ground.seeds) {
       bytes.score(ground.maps, one_cell(y, x), ByteStar::kShortMoves, spot);
-      if (spot.scores[0][0] + ground.bias > warm(ground) - rules.allowance)
+      if (spot.at(y, x) + ground.bias > warm(ground) - rules.allowance)
         pending[level].push_back({one_cell(y, x), kNever});
     }
   }
@@ -87,10 +87,10 @@ void spread(const Star& star, const ByteStar& bytes, Spreading rules, const std:
       const int rows = lead.area.bottom - lead.area.top, cols = lead.area.right - lead.area.left;
       bytes.score(ground.maps, lead.area, ByteStar::kAllMoves, spot);
       for (int i = 0; i < rows * cols; ++i)
-        lead.best = std::max(lead.best, spot.scores[i / cols][i % cols] + ground.bias);
+        lead.best = std::max(lead.best, spot.at(lead.area.top + i / cols, lead.area.left + i % cols) + ground.bias);
       for (int i = 0; i < rows * cols; ++i) {
         const int y = lead.area.top + i / cols, x = lead.area.left + i % cols;
-        const float score = spot.scores[i / cols][i % cols] + ground.bias;
+        const float score = spot.at(y, x) + ground.bias;
         if (!scored.insert(key(level, y, x)).second) continue;
         if (score > threshold) report({score, level, 0, 0, y, x}, bytes.place_parts(spot, y, x));
         if (!(score > warm(ground) && score >= lead.best - rules.depth)) continue;
@@ -112,7 +112,7 @@ void score_seeds(const ByteStar& bytes, const std::vector<Ground>& grounds, floa
       bytes.score(grounds[level].maps, lead.area, ByteStar::kAllMoves, spot);
       for (int y = lead.area.top; y < lead.area.bottom; ++y) {
         for (int x = lead.area.left; x < lead.area.right; ++x) {
-          const float score = spot.scores[y - lead.area.top][x - lead.area.left] + grounds[level].bias;
+          const float score = spot.at(y, x) + grounds[level].bias;
           if (score > threshold) report({score, level, 0, 0, y, x}, bytes.place_parts(spot, y, x));
         }
       }

@@ -17,7 +17,8 @@ from levan.arrays import Bytes
 from levan.dpm.blocks import whole_number
 from levan.dpm.detections import Detections
 from levan.dpm.files import read_models, write_models
-from levan.dpm.finishing import VOTER_SCORE, default_thresholds, finish, part_boxes, suppress_by_label
+from levan.dpm.finishing import VOTER_SCORE, default_thresholds, finish, suppress_by_label
+from levan.dpm.geometry import part_boxes
 from levan.dpm.model import MAX_INTERVAL, Component, Model, check_totals
 from levan.dpm.scanning import Scanner
 from levan.dpm.sizes import scan_sizes
@@ -207,9 +208,8 @@ class Detector:
                 bars = default_thresholds(model, found, size) if options.threshold is None else options.threshold
                 found, boxes = found[found.scores > bars], boxes[found.scores > bars]
                 all_parts = np.full((len(found), self._most_parts, 4), np.nan, np.float32)
-                for star in set(found.components.tolist()):
-                    component, rows = model.components[star], found.components == star
-                    all_parts[rows, : len(component.parts)] = part_boxes(component, found[rows])
+                own_parts = part_boxes(model, found)
+                all_parts[:, : own_parts.shape[1]] = own_parts
                 slope, intercept = model.calibration or (np.nan, np.nan)
                 confidences = (1 + np.tanh((slope * found.scores + intercept) / 2)) / 2
                 columns.append((boxes, found.scores, all_parts, found.components + starts[index], confidences))

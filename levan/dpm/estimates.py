@@ -26,7 +26,7 @@ ROOT_SHARE = 0.2
 MOVE_COST = 0.3  # in a part's swings: it tends to make moves that cost about this much
 
 # The screen; see csrc/detect/screen.hpp.
-HEADROOM = 3.0  # in swings
+HEADROOM, VOTER_HEADROOM = 3.0, 2.4  # in swings; a detection that needs votes has many windows to be found by
 LEAST_DEVIATIONS = 2.55  # of the estimate above its mean in photos, which limits the work at any threshold
 # That limit yields for a model to which photos look like its object, so that it never hides a score as high as this.
 SURE_SCORE, SURE_HEADROOM = -0.6, 1.5
@@ -119,7 +119,7 @@ def estimator(component: Component, voting: bool) -> Estimator:
     sure = SURE_SCORE - component.bias.max() - constant - SURE_HEADROOM * linear.swing
     least, slack = min(LEAST_DEVIATIONS * np.sqrt(variance), sure), SLACK * np.sqrt(missed * variance)
     share = max(1 - LOSS * missed, 0.5) if least > 0 else 1
-    bars = least, constant + HEADROOM * linear.swing, share, slack
+    bars = least, constant + (VOTER_HEADROOM if voting else HEADROOM) * linear.swing, share, slack
     depth = VOTER_DEPTH if voting else DEPTH * linear.swing
     spreading = constant + least + LEAST_WARM * linear.swing, WARMTH * linear.swing, ALLOWANCE * linear.swing, depth
     return Estimator(close, rough, bars, spreading)

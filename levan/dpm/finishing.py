@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from levan import _core
 from levan.arrays import Floats, Ints
-from levan.dpm.model import USUAL_SLOPE, Component, Model
+from levan.dpm.geometry import predicted_boxes
+from levan.dpm.model import USUAL_SLOPE, Model
 from levan.dpm.scanning import Placements
 
 # A model's own threshold suits photos of up to this many pixels.
@@ -46,12 +47,7 @@ def finish(
     boxes = clip(found.windows, size)
     kept = _survivors(boxes, None if votes else overlap)
     found, boxes = found[kept], boxes[kept]
-    for index in set(found.components.tolist()) if predict_boxes else ():
-        if (regression := model.components[index].box_regression) is not None:
-            rows = found.components == index
-            inputs, spans = regression_inputs(model.components[index], found[rows], boxes[rows])
-            boxes[rows] += inputs @ regression.T * spans
-    boxes = clip(boxes, size)
+    boxes = clip(predicted_boxes(model, found, boxes), size) if predict_boxes else boxes
     kept = _survivors(boxes, overlap, mutual=votes)
     if not votes:
         return found[kept], boxes[kept]
@@ -74,23 +70,6 @@ def suppress_by_label(boxes: Floats, labels: NDArray[np.str_], overlap: float) -
 def clip(boxes: Floats, size: tuple[int, int]) -> Floats:
     """`boxes` cut to an image of this width and height. A box outside it becomes empty."""
     return np.minimum(np.maximum(boxes, 0), size * 2)
-
-
-def part_boxes(component: Component, found: Placements) -> Floats:
-    """The (n, parts, 4) boxes of the parts in placements of one component."""
-    cells = found.cells[:, None, None] / 2
-    corners = found.windows[:, None, :2] + (component.anchors - found.shifts[:, : len(component.parts)]) * cells
-    return np.concatenate([corners, corners + cells * component.parts.shape[2:0:-1]], axis=2)
-
-
-def regression_inputs(component: Component, found: Placements, clipped: Floats) -> tuple[Floats, Floats]:
-    """What box prediction reads, and the (n, 4) lengths that its outputs are fractions of."""
-    # The reference measures from the first pixel to the last, so a box of one pixel has no length.
-    spans = clipped[:, 2:] - clipped[:, :2] - 1
-    spans[spans == 0] = 1
-    filters = np.concatenate([found.windows[:, None], part_boxes(component, found)], axis=1) - clipped[:, None]
-    offsets = (filters[..., :2] + filters[..., 2:]) / (2 * spans[:, None])
-    return np.column_stack([offsets.reshape(len(found), -1), np.ones(len(found))]), np.hstack([spans, spans])
 
 
 def _survivors(boxes: Floats, overlap: float | None, mutual: bool = False) -> Ints:

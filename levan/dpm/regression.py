@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from levan.arrays import Floats
-from levan.dpm.finishing import clip, regression_inputs
+from levan.dpm.finishing import clip
+from levan.dpm.geometry import regression_inputs
 from levan.dpm.model import Component, Model
 from levan.dpm.scanning import Placements
 
@@ -19,7 +20,8 @@ def fit_box_regression(model: Model, examples: Iterable[tuple[Placements, Floats
     rows: list[list[tuple[Floats, Floats]]] = [[] for _ in model.components]
     for found, truth, size in examples:
         index, window = int(found.components[0]), clip(found.windows, size)
-        inputs, spans = regression_inputs(model.components[index], found, window)
+        inputs, spans = regression_inputs(model, found, window)
+        inputs = inputs[:, [*range(2 * len(model.components[index].parts) + 2), -1]]
         targets = (truth - window) / spans
         if model.components[index].is_mirror:  # it teaches the component that it mirrors
             inputs[:, :-1:2] *= -1

@@ -53,7 +53,7 @@ class Placements:
         return len(self.scores)
 
     def __getitem__(self, rows: Any) -> "Placements":
-        return Placements(*(array[rows] for array in vars(self).values()))
+        return Placements(*[array[rows] for array in vars(self).values()])
 
 
 class Scanner:
