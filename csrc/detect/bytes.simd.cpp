@@ -204,13 +204,11 @@ LEVAN_FLATTEN void correlate_rows(ByteCells cells, const std::int8_t* weights, i
       }
     }
     LEVAN_UNROLL
-    for (int first = 0; first < kRows; first += kFloats) {
-      Floats lanes[kFloats];
+    for (int first = 0; first < kRows; first += kSummedRows) {
+      Ints rows[kSummedRows];
       LEVAN_UNROLL
-      for (int i = 0; i < kFloats; ++i) {
-        lanes[i] = first + i < kRows ? xsimd::to_float(join_halves(sums[first + i])) : Floats(0.f);
-      }
-      store(responses + first, xsimd::haddp(lanes));
+      for (int i = 0; i < kSummedRows; ++i) rows[i] = first + i < kRows ? join_halves(sums[first + i]) : Ints(0);
+      store(responses + first, sum_rows(rows));
     }
   }
 }

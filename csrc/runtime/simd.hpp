@@ -114,6 +114,34 @@ LEVAN_INLINE Ints dot_in_halves(Ints sums, Ints plain, Ints signs) { return dot_
 LEVAN_INLINE Ints join_halves(Ints sums) { return sums; }
 #endif
 
+// Lane i is the sum of rows[i], for kSummedRows rows. On AVX-512, xsimd's haddp puts the sums out of order.
+constexpr int kSummedRows = kFloats < 8 ? kFloats : 8;
+LEVAN_INLINE Floats sum_rows(const Ints* rows) {
+#if XSIMD_WITH_AVX512F
+  __m512i pairs[4], quads[2];
+  LEVAN_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    const __m512i a = rows[2 * i], b = rows[2 * i + 1];
+    pairs[i] = _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
+  }
+  LEVAN_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    const __m512i a = pairs[2 * i], b = pairs[2 * i + 1];
+    quads[i] = _mm512_add_epi32(_mm512_unpacklo_epi64(a, b), _mm512_unpackhi_epi64(a, b));
+  }
+  const auto fold = [](__m512i a, __m512i b) {
+    return _mm512_add_epi32(_mm512_shuffle_i32x4(a, b, 0x88), _mm512_shuffle_i32x4(a, b, 0xDD));
+  };
+  const __m512i halves = fold(quads[0], quads[1]);
+  return _mm512_cvtepi32_ps(fold(halves, halves));
+#else
+  Floats values[kFloats];
+  LEVAN_UNROLL
+  for (int i = 0; i < kFloats; ++i) values[i] = xsimd::to_float(rows[i]);
+  return xsimd::haddp(values);
+#endif
+}
+
 template <class Byte>
 LEVAN_INLINE Ints load_bytes(const Byte* from) {
   return xsimd::bitwise_cast<std::int32_t>(xsimd::batch<Byte>::load_unaligned(from));
