@@ -14,6 +14,7 @@ from levan.webly.screening import Screening, screen
 from levan.webly.sources import Photo
 
 VALIDATION_EVERY = 4
+GLANCE_SIDE = 96  # pixels, which show an image's shape and fingerprint, and which a JPEG gives for little work
 
 
 @storable
@@ -25,9 +26,9 @@ class Collection:
     held_out: Bools
 
 
-def collect(photos: Sequence[Photo], seed: int = 0) -> Collection:
+def collect(photos: Sequence[Photo], seed: int = 0, n_jobs: int | None = 1) -> Collection:
     """Drops what is unfit, and holds out a random quarter of the rest."""
-    screening, kept = screen(photos, lambda pixels: None, SIDE)
+    screening, kept = screen(photos, lambda pixels: None, GLANCE_SIDE, n_jobs)
     return Collection(screening, np.random.default_rng(seed).permutation(len(kept)) % VALIDATION_EVERY == 0)
 
 

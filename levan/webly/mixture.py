@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from levan.arrays import Bools, Bytes
 from levan.dpm.model import Component
 from levan.dpm.scanning import Scanner
 from levan.errors import InputError
+from levan.jobs import thread_map
 from levan.runs.store import storable
 from levan.webly.alignment import MIN_INSTANCES, Instances, fit_roots, paired, place, prominence, relocalise
 from levan.webly.clustering import first_clusters, split_clusters
@@ -44,7 +46,12 @@ class Mixture:
 
 
 def learn_mixture(
-    images: Sequence[Bytes], held_out: Bools, background: Sequence[Bytes], settings: Discovery, seed: int = 0
+    images: Sequence[Bytes],
+    held_out: Bools,
+    background: Sequence[Bytes],
+    settings: Discovery,
+    seed: int = 0,
+    n_jobs: int | None = 1,
 ) -> Mixture:
     """Clusters the inset boxes, lines the clusters up, and judges each root by classifying the held-out images."""
     if len(images) < MIN_IMAGES:
@@ -54,7 +61,7 @@ def learn_mixture(
     count = int(np.clip(len(training) // IMAGES_A_ROOT, 1, settings.roots))
     found = first_clusters(training, count, rng)
     for done in range(1, settings.rounds + 1):
-        found = relocalise(training, found, rng)
+        found = relocalise(training, found, rng, n_jobs)
         if done > 1 and done % 2:
             found = tighten(training, found) if settings.tighten else found
             found = split_clusters(training, found, count, rng) if done < settings.rounds else found
@@ -62,9 +69,10 @@ def learn_mixture(
     if not roots:
         raise InputError("the images are too small or too narrow to hold a root")
 
-    scanner = Scanner([paired(roots)])
-    instances = Instances.joined([place(scanner, pixels) for pixels in images])
-    clutter = Instances.joined([place(scanner, pixels) for pixels in background]).scores
+    placed = Instances.joined(
+        list(thread_map(partial(place, Scanner([paired(roots)])), [*images, *background], n_jobs))
+    )
+    instances, clutter = placed[: len(images)], placed.scores[len(images) :]
     # A handful of images in all cannot spare five for each root.
     least = min(MIN_INSTANCES, held_out.sum() // 2)
     candidates = []

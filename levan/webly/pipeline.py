@@ -18,7 +18,6 @@ from levan.runs.progress import track
 from levan.runs.store import Store, digest
 from levan.runs.workers import Failure, run_tasks
 from levan.webly import tasks
-from levan.webly.collecting import collect
 from levan.webly.grouping import Grouping, group_phrases, phrase_graph
 from levan.webly.merging import Pool, find_families
 from levan.webly.pruning import MIN_THUMBNAILS, THUMBNAILS, make_backdrop
@@ -65,9 +64,7 @@ class Pipeline:
         self.superngrams: list[SuperngramRow] = []
         self._unreadable: set[Path] = set()
         pool = [background[i] for i in np.random.default_rng(seed).permutation(len(background))[:MAX_BACKGROUND]]
-        screening = self.store.cached(
-            "images", digest(tasks.contents(pool), seed), lambda: collect(pool, seed)
-        ).screening
+        screening = tasks.gather(self.store, pool, seed, n_jobs).screening
         self._warn_of_unreadable(pool, screening.reasons)
         self.background = [pool[index] for index in screening.kept]
         if len(self.background) < MIN_THUMBNAILS:
@@ -84,7 +81,7 @@ class Pipeline:
     def prune(self) -> dict[str, tasks.Verdict]:
         """Stage 1: the phrases that are worth learning."""
         key = digest(tasks.contents(self.background), self.seed)
-        self.store.cached("background", key, lambda: make_backdrop(self.background, self.seed))
+        self.store.cached("background", key, lambda: make_backdrop(self.background, self.seed, self.n_jobs))
         wanted = [name for name, row in self.phrases.items() if row.fate == "learned"]
         answers = self._ask(self.source.thumbnails, track(wanted, "Gathering thumbnails"), THUMBNAILS)
         work = [(answer.photos, key, self.seed) for answer in answers.values()]
@@ -139,21 +136,14 @@ class Pipeline:
             group.photos = [photo for answer in group.answers.values() for photo in answer.photos]
             group.phrases = [name for name, answer in group.answers.items() for _ in answer.photos]
 
-        ready, work = [], []
-        collections = self._each(tasks.gather, [(group.photos, self.seed) for group in groups], "Screening images")
+        ready, work, threads = [], [], self._threads_each(len(groups))
+        shared = self.background[: tasks.VALIDATION_BACKGROUND], self.recipe.discovery, self.seed, threads
+        collections = self._each(tasks.gather, [(g.photos, self.seed, threads) for g in groups], "Screening images")
         for group, collection in zip(groups, collections, strict=True):
             if group.answers and self._succeeded(collection, list(group.answers)):
                 self._note_images(group, collection.screening.reasons, collection.held_out)
                 ready.append(group)
-                work.append(
-                    (
-                        group.photos,
-                        collection,
-                        self.background[: tasks.VALIDATION_BACKGROUND],
-                        self.recipe.discovery,
-                        self.seed,
-                    )
-                )
+                work.append((group.photos, collection, *shared))
 
         sound = []
         for group, found in zip(ready, self._each(tasks.discover, work, "Finding roots"), strict=True):
@@ -174,7 +164,7 @@ class Pipeline:
         """Stages 5 and 6: trained families. They take turns with all the threads, or get one of a cluster's."""
         indices = [group.index for group, _ in sound]
         families = find_families(grouping.between[np.ix_(indices, indices)], [len(found.photos) for _, found in sound])
-        threads = 1 if active_cluster() else self.n_jobs
+        threads = self._threads_each(1)
         work = [
             ([sound[i][1] for i in members], self.background, self.recipe, self.seed, threads) for members in families
         ]
@@ -194,6 +184,10 @@ class Pipeline:
             if answer.refusal:
                 self.phrases[name].fate, self.phrases[name].detail = "refused", f"{answer.refusal}; a rerun asks again"
         return {name: answer for name, answer in answers.items() if not answer.refusal}
+
+    def _threads_each(self, n_tasks: int) -> int:
+        """For tasks that run side by side. Few of them, as from a flat folder, share out the cores."""
+        return 1 if active_cluster() else max(1, thread_count(self.n_jobs) // max(n_tasks, 1))
 
     def _each(
         self, task: Callable[..., Any], work: Sequence[tuple[Any, ...]], description: str, most: int = 10**6

@@ -63,7 +63,7 @@ class Judgement:
         return ""
 
 
-def make_backdrop(background: Sequence[Photo], seed: int = 0) -> Backdrop:
+def make_backdrop(background: Sequence[Photo], seed: int = 0, n_jobs: int | None = 1) -> Backdrop:
     """Thumbnails of the photos and of random crops of them: about as many for a small pool as for a large one."""
     random = np.random.default_rng(seed)
     chosen = [background[index] for index in random.permutation(len(background))[:BACKGROUND_THUMBNAILS]]
@@ -76,7 +76,7 @@ def make_backdrop(background: Sequence[Photo], seed: int = 0) -> Backdrop:
         ]
         return [describe(view[:, :: (-1) ** index]) for index, view in enumerate([pixels, *crops])]
 
-    _, features = screen(chosen, views, 4 * SIDE)
+    _, features = screen(chosen, views, 4 * SIDE, n_jobs)
     if len(features) < MIN_THUMBNAILS:
         raise InputError(f"the background has {len(features)} usable images, and needs at least {MIN_THUMBNAILS}")
     return Backdrop(np.concatenate(features), np.repeat(np.arange(len(features)), len(features[0])))

@@ -8,6 +8,7 @@ from levan.arrays import Bytes
 from levan.errors import InputError
 from levan.images.duplicates import find_repeats, fingerprint
 from levan.images.loading import load_image
+from levan.jobs import thread_map
 from levan.runs.store import storable
 from levan.webly.sources import Photo
 
@@ -32,14 +33,19 @@ class Screening:
 
 
 def screen(
-    photos: Sequence[Photo], extract: Callable[[Bytes], Extract], max_side: int = MAX_SIDE
+    photos: Sequence[Photo], extract: Callable[[Bytes], Extract], max_side: int = MAX_SIDE, n_jobs: int | None = 1
 ) -> tuple[Screening, list[Extract]]:
     """Drops unreadable images, extreme shapes and near-duplicates. Also returns `extract(pixels)` of those kept."""
-    reasons, extracts, fingerprints = [], {}, []
-    for index, photo in enumerate(photos):
+
+    def load(photo: Photo) -> Bytes | None:
         try:
-            pixels = load_image(photo.path, max_side)
+            return load_image(photo.path, max_side)
         except InputError:
+            return None
+
+    reasons, extracts, fingerprints = [], {}, []
+    for index, pixels in enumerate(thread_map(load, photos, n_jobs)):
+        if pixels is None:
             reasons.append(UNREADABLE)
             continue
         short, long = sorted(pixels.shape[:2])

@@ -52,9 +52,9 @@ def judge(store: Store, thumbnails: Sequence[Photo], backdrop_key: str, seed: in
     return Verdict(key, found.screening, found.precision, found.fault)
 
 
-def gather(store: Store, photos: Sequence[Photo], seed: int) -> Collection:
+def gather(store: Store, photos: Sequence[Photo], seed: int, n_jobs: int | None) -> Collection:
     """Stage 3 for one superngram."""
-    return store.cached("images", digest(contents(photos), seed), lambda: collect(photos, seed))
+    return store.cached("images", digest(contents(photos), seed), lambda: collect(photos, seed, n_jobs))
 
 
 def discover(
@@ -64,6 +64,7 @@ def discover(
     background: Sequence[Photo],
     settings: Discovery,
     seed: int,
+    n_jobs: int | None,
 ) -> Superngram:
     """Stage 4 for one superngram."""
     kept = [photos[index] for index in collection.screening.kept]
@@ -71,7 +72,7 @@ def discover(
 
     def compute() -> Mixture:
         clutter = _opened(tuple(background), tuple(contents(background)))
-        return learn_mixture(open_photos(kept), collection.held_out, clutter, settings, seed)
+        return learn_mixture(open_photos(kept, n_jobs), collection.held_out, clutter, settings, seed, n_jobs)
 
     return Superngram(key, kept, collection, store.cached("roots", key, compute))
 

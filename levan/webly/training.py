@@ -1,7 +1,7 @@
 """Stage 6: a latent SVM with parts for one family, trained on the boxes that the earlier stages found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from levan.dpm.latent import LatentSVM, mine
 from levan.dpm.model import Component, Model
 from levan.dpm.parts import add_parts
 from levan.dpm.photos import Photo
-from levan.dpm.scanning import Placements, Scanner
+from levan.dpm.scanning import Placements, training_scanner
 from levan.errors import InputError
 from levan.jobs import thread_map
 from levan.runs.progress import track
@@ -21,6 +21,7 @@ from levan.webly.calibrating import Calibration, calibrate
 from levan.webly.recipe import Training
 
 PHOTOS_A_ROUND = 50
+PLENTY = 100  # photos in a round, above which mining can spare the tenth of the negatives that a fast scan misses
 HELD_OUT_BACKGROUND = 0.2
 CACHE_BYTES = 2e8
 
@@ -94,15 +95,16 @@ class _Trainer:
 
     def place(self, model: Model, rows: Ints, cut: bool = False) -> list[Placements]:
         """Each instance's best placement near its box. It stays with its own component, or the strongest takes all."""
-        scanner = Scanner([model])
+        pairs = [model.components[first : first + 2] for first in range(0, len(model.components), 2)]
+        scanners = [training_scanner([replace(model, components=pair, padding=model.overhang)]) for pair in pairs]
 
         def best(row: int) -> Placements:
-            pixels, overlap = self.images[row], self.settings.overlap
+            pixels, owner, overlap = self.images[row], self.found.owners[row], self.settings.overlap
             box = self.found.boxes[row] * frame(pixels)
             if cut:
                 pixels, box = _cut_off(pixels, box, np.random.default_rng([self.seed, row]))
-            placed = scanner.scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)
-            return placed[np.flatnonzero(placed.components // 2 == self.found.owners[row])[:1]]
+            placed = scanners[owner].scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)[:1]
+            return replace(placed, components=placed.components + 2 * owner)
 
         return list(thread_map(best, rows.tolist(), self.n_jobs))
 
@@ -112,7 +114,8 @@ class _Trainer:
         svm.set_positives(filter(len, self.place(svm.model, rows) + self.place(svm.model, to_cut, cut=True)))
         if svm.negative_count:
             svm.optimise()
-        mine([svm], self.negatives, dict.fromkeys(photos.tolist()), n_jobs=self.n_jobs)
+        order = dict.fromkeys(photos.tolist())
+        mine([svm], self.negatives, order, fast=len(order) > PLENTY, n_jobs=self.n_jobs)
 
 
 def _cut_off(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
