@@ -1,9 +1,18 @@
 #include "detect/bank.hpp"
 
+#include <cmath>
+#include <type_traits>
+
 namespace levan {
 namespace {
 
-constexpr std::size_t kMostKeptSpectra = 1280;  // 64 MB
+constexpr std::size_t kMostKeptBytes = 64 << 20;  // of spectra
+constexpr float kInverseScale = 0.5f / (kTile * kTile);
+
+template <class Number>
+const SpectralKernels<Number>& kernels() {
+  return fourier_kernels();
+}
 
 // The cells that tiles give responses for: all at which a block overlaps the map, and on to a whole number of tiles.
 Rect tiled_area(FeatureMap features) {
@@ -12,7 +21,8 @@ Rect tiled_area(FeatureMap features) {
 }
 
 // Transforms the tile at (top, left); `elsewhere` stands in for the cells beyond `kept`.
-void transform_tile(FeatureMap map, int top, int left, Rect kept, const float* elsewhere, float* spectrum) {
+template <class Number>
+void transform_tile(FeatureMap map, int top, int left, Rect kept, const float* elsewhere, Number* spectrum) {
   const float* cells[kTile][kTile];
   const int first = std::max(kept.left - left, 0), end = std::min(kept.right - left, kTile);
   for (int y = 0; y < kTile; ++y) {
@@ -20,11 +30,33 @@ void transform_tile(FeatureMap map, int top, int left, Rect kept, const float* e
     if (top + y < kept.top || top + y >= kept.bottom) continue;
     for (int x = first; x < end; ++x) cells[y][x] = map.cell(top + y, left + x);
   }
-  fourier_kernels().transform(cells[0], spectrum);
+  kernels<Number>().transform(cells[0], spectrum);
 }
 
 Rect cells_of(const FilterBlock& block) {
   return common({0, 0, block.filter.rows, block.filter.cols}, shifted({0, 0, kBlock, kBlock}, block.top, block.left));
+}
+
+// The most by which a filter's spectrum can be multiplied for its terms to fit 16 bits, and their sums 32.
+float largest_scale(const float* spectrum) {
+  constexpr float kLargestTerm = 32000, kLargestSum = 2e9f, kLargestSignal = kShortScale * kTile * kTile;
+  float terms[kChannels] = {}, most = 1e-20f;
+  for (const float* slot = spectrum; slot != spectrum + kSpectrumSize; slot += 3 * kChannels) {
+    float sum = 0;
+    for (int i = 0; i < kChannels; ++i) {
+      const float term = std::abs(slot[kChannels + i]) + std::abs(slot[2 * kChannels + i]);
+      terms[i] = std::max(terms[i], term), sum += term;
+    }
+    most = std::max(most, sum);
+  }
+  return std::min(kLargestTerm / std::max(*std::max_element(terms, terms + kChannels), 1e-20f),
+                  kLargestSum / kLargestSignal / most);
+}
+
+// Rounds to the nearest, if to an integer.
+template <class Number>
+Number nearest(float value) {
+  return Number(std::is_integral_v<Number> ? (value + 0x1.8p23f) - 0x1.8p23f : value);
 }
 
 }  // namespace
@@ -37,41 +69,47 @@ std::vector<FilterBlock> split_filter(FeatureMap filter) {
   return blocks;
 }
 
-FilterBank::FilterBank(const std::vector<FilterBlock>& blocks, Arena& arena)
-    : vectors_((int(blocks.size()) + lanes() - 1) / lanes()), outside_(vectors_ * lanes()) {
+template <class Number>
+FilterBank<Number>::FilterBank(const std::vector<FilterBlock>& blocks, Arena& arena)
+    : vectors_((int(blocks.size()) + lanes() - 1) / lanes()), units_(vectors_ * lanes()), outside_(units_.size()) {
   static constexpr float kZeros[kChannels] = {};
-  constexpr float kScale = 0.5f / (kTile * kTile);
+  constexpr bool kIsRough = std::is_integral_v<Number>;
+  constexpr int kLane = 4 / sizeof(Number);            // channels that share a lane
   constexpr int kSpectrumStride = kSpectrumSize + 16;  // keeps the spectra on different cache sets
-  panels_ = arena.take<float>(std::size_t(vectors_) * lanes() * kSpectrumSize);
+  panels_ = arena.take<Number>(std::size_t(vectors_) * lanes() * kSpectrumSize);
   Scratch scratch;
   for (int first = 0; first < vectors_ * lanes(); first += kPanelVectors * lanes()) {
     scratch.rewind({});
     const int width = std::min(kPanelVectors * lanes(), vectors_ * lanes() - first);
     float* spectra = scratch.zeros<float>(std::size_t(width) * kSpectrumStride);
+    float* scales = scratch.zeros<float>(width);
     for (int i = 0; i < width && first + i < int(blocks.size()); ++i) {
       const FilterBlock& block = blocks[first + i];
       const Rect cells = cells_of(block);
       transform_tile(block.filter, block.top, block.left, cells, kZeros, spectra + i * kSpectrumStride);
+      scales[i] = kIsRough ? largest_scale(spectra + i * kSpectrumStride) : 1;
+      units_[first + i] = kInverseScale / scales[i] / (kIsRough ? kShortScale : 1);
       for (int y = cells.top; y < cells.bottom; ++y) {
         for (int x = cells.left; x < cells.right; ++x) outside_[first + i] += block.filter.cell(y, x)[kChannels - 1];
       }
     }
-    float* panel = panels_ + std::size_t(first) * kSpectrumSize;
+    Number* panel = panels_ + std::size_t(first) * kSpectrumSize;
     for (int slot = 0; slot < kSlots; ++slot) {
       for (int at = slot * 3 * kChannels, end = at + kChannels; at < end; ++at) {
         for (int i = 0; i < width; ++i) {
           const float* parts = spectra + i * kSpectrumStride + at;
-          const float c = kScale * parts[kChannels], d = -kScale * parts[2 * kChannels];
-          panel[at * width + i] = c;
-          panel[(at + kChannels) * width + i] = d - c;
-          panel[(at + 2 * kChannels) * width + i] = -(c + d);
+          const Number c = nearest<Number>(scales[i] * parts[kChannels]);
+          const Number d = nearest<Number>(-scales[i] * parts[2 * kChannels]);
+          Number* terms = panel + (at / kLane * width + i) * kLane + at % kLane;
+          terms[0] = c, terms[kChannels * width] = Number(d - c), terms[2 * kChannels * width] = Number(-(c + d));
         }
       }
     }
   }
 }
 
-Responses FilterBank::prepare(FeatureMap features, Rect area, Arena& arena) const {
+template <class Number>
+Responses FilterBank<Number>::prepare(FeatureMap features, Rect area, Arena& arena) const {
   const Rect tiled = tiled_area(features);
   Responses responses{nullptr, covering(area, tiled), lanes(), vectors_};
   responses.data = arena.take<float>(std::size_t(responses.vector_stride()) * vectors_);
@@ -79,50 +117,55 @@ Responses FilterBank::prepare(FeatureMap features, Rect area, Arena& arena) cons
   return responses;
 }
 
-void FilterBank::correlate(const float* spectra, int tiles, const TileOutput* outputs, float* scratch) const {
+template <class Number>
+void FilterBank<Number>::correlate(const Number* spectra, int tiles, const TileOutput* outputs, float* scratch) const {
   for (int first = 0; first < vectors_ && tiles; first += kPanelVectors) {
     TileOutput own[kTileBatch];
     for (int i = 0; i < tiles; ++i) {
       own[i] = outputs[i];
       own[i].data += first * own[i].vector_stride;
     }
-    const float* panel = panels_ + std::size_t(first) * lanes() * kSpectrumSize;
-    fourier_kernels().correlate(spectra, tiles, panel, std::min(kPanelVectors, vectors_ - first), own, scratch);
+    const FilterPanel<Number> panel{panels_ + std::size_t(first) * lanes() * kSpectrumSize, &units_[first * lanes()],
+                                    std::min(kPanelVectors, vectors_ - first)};
+    kernels<Number>().correlate(spectra, tiles, panel, own, scratch);
   }
 }
 
-Tiles::Tiles(std::vector<FeatureMap> maps, bool reused, Arena& arena) : maps_(std::move(maps)) {
+template <class Number>
+Tiles<Number>::Tiles(std::vector<FeatureMap> maps, bool reused, Arena& arena) : maps_(std::move(maps)) {
   for (int map = 0; map < int(maps_.size()); ++map) {
     const Rect area = maps_[map].data ? tiled_area(maps_[map]) : Rect{};
     for (int top = area.top; top < area.bottom; top += kTileOutputs) {
       for (int left = area.left; left < area.right; left += kTileOutputs) tiles_.push_back({map, top, left});
     }
   }
-  if (!reused || tiles_.size() > kMostKeptSpectra) return;
-  spectra_ = arena.take<float>(tiles_.size() * kSpectrumSize);
+  if (!reused || tiles_.size() * kSpectrumSize * sizeof(Number) > kMostKeptBytes) return;
+  spectra_ = arena.take<Number>(tiles_.size() * kSpectrumSize);
   for (std::size_t i = 0; i < tiles_.size(); ++i) transform(tiles_[i], spectra_ + i * kSpectrumSize);
 }
 
-void Tiles::transform(const Tile& tile, float* spectrum) const {
+template <class Number>
+void Tiles<Number>::transform(const Tile& tile, Number* spectrum) const {
   const FeatureMap map = maps_[tile.map];
   transform_tile(map, tile.top, tile.left, {0, 0, map.rows, map.cols}, kOutsideCell, spectrum);
 }
 
-void Tiles::correlate(const std::vector<BankResponses>& jobs, Arena& arena) const {
+template <class Number>
+void Tiles<Number>::correlate(const std::vector<BankResponses<Number>>& jobs, Arena& arena) const {
   const auto is_wanted = [&](const Tile& tile) {
-    return std::any_of(jobs.begin(), jobs.end(), [&](const BankResponses& job) { return job.maps[tile.map].data; });
+    return std::any_of(jobs.begin(), jobs.end(), [&](const auto& job) { return job.maps[tile.map].data; });
   };
   const Arena::Mark start = arena.mark();
   float* scratch = arena.take<float>(fourier_kernels().scratch_size);
-  float* fresh = spectra_ ? nullptr : arena.take<float>(std::size_t(kTileBatch) * kSpectrumSize);
+  Number* fresh = spectra_ ? nullptr : arena.take<Number>(std::size_t(kTileBatch) * kSpectrumSize);
   for (auto next = tiles_.begin(); (next = std::find_if(next, tiles_.end(), is_wanted)) != tiles_.end();) {
     // Equal batches, since each one streams all the filters through the cache.
     const int left = int(tiles_.end() - next), batches = (left + kTileBatch - 1) / kTileBatch;
     const int size = std::min(left, ((left + batches - 1) / batches + 3) / 4 * 4);
     const int count = int(std::find_if_not(next, next + size, is_wanted) - next);
     for (int i = 0; i < count && fresh; ++i) transform(next[i], fresh + i * kSpectrumSize);
-    const float* spectra = fresh ? fresh : spectra_ + (next - tiles_.begin()) * kSpectrumSize;
-    for (const BankResponses& job : jobs) {
+    const Number* spectra = fresh ? fresh : spectra_ + (next - tiles_.begin()) * kSpectrumSize;
+    for (const auto& job : jobs) {
       TileOutput outputs[kTileBatch];
       for (int i = 0, run = 0; i <= count; ++i) {
         if (const Responses* map = i < count ? &job.maps[next[i].map] : nullptr; map && map->data) {
@@ -137,5 +180,10 @@ void Tiles::correlate(const std::vector<BankResponses>& jobs, Arena& arena) cons
   }
   arena.rewind(start);
 }
+
+template class FilterBank<float>;
+template class FilterBank<std::int16_t>;
+template class Tiles<float>;
+template class Tiles<std::int16_t>;
 
 }  // namespace levan

@@ -15,6 +15,8 @@ struct FilterBlock {
 };
 std::vector<FilterBlock> split_filter(FeatureMap filter);
 
+// `Number` is float, or std::int16_t for rough responses on HOG.
+template <class Number>
 class FilterBank {
  public:
   FilterBank() = default;
@@ -27,36 +29,39 @@ class FilterBank {
   // Room for the responses on `features` over `area`, with those that see no feature at all filled in.
   Responses prepare(FeatureMap features, Rect area, Arena& arena) const;
 
-  void correlate(const float* spectra, int tiles, const TileOutput* outputs, float* scratch) const;
+  void correlate(const Number* spectra, int tiles, const TileOutput* outputs, float* scratch) const;
 
  private:
   int vectors_ = 0;
-  float* panels_ = nullptr;
+  Number* panels_ = nullptr;
+  std::vector<float> units_;
   std::vector<float> outside_;  // each block's response to cells that are all outside the map
 };
 
 // A bank, and its responses on each of several feature maps; null data leaves a map out.
+template <class Number>
 struct BankResponses {
-  const FilterBank* bank;
+  const FilterBank<Number>* bank;
   std::vector<Responses> maps;
 };
 
+template <class Number>
 class Tiles {
  public:
   // Maps without data are left out. If `reused`, spectra are kept for all calls of correlate, memory allowing.
   Tiles(std::vector<FeatureMap> maps, bool reused, Arena& arena);
 
-  void correlate(const std::vector<BankResponses>& jobs, Arena& arena) const;
+  void correlate(const std::vector<BankResponses<Number>>& jobs, Arena& arena) const;
 
  private:
   struct Tile {
     int map, top, left;
   };
-  void transform(const Tile& tile, float* spectrum) const;
+  void transform(const Tile& tile, Number* spectrum) const;
 
   std::vector<FeatureMap> maps_;
   std::vector<Tile> tiles_;
-  float* spectra_ = nullptr;
+  Number* spectra_ = nullptr;
 };
 
 }  // namespace levan

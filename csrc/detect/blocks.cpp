@@ -6,7 +6,7 @@ void correlate(FeatureMap features, const std::vector<FeatureMap>& filters, floa
   constexpr std::size_t kFiltersAtOnce = 48;
   Scratch arena;
   const Rect area{0, 0, features.rows - filters[0].rows + 1, features.cols - filters[0].cols + 1};
-  const Tiles tiles({features}, filters.size() > kFiltersAtOnce, arena);
+  const Tiles<float> tiles({features}, filters.size() > kFiltersAtOnce, arena);
   const Arena::Mark start = arena.mark();
   for (std::size_t first = 0; first < filters.size(); first += kFiltersAtOnce, arena.rewind(start)) {
     std::vector<ScoreMap> sums;
@@ -19,7 +19,7 @@ void correlate(FeatureMap features, const std::vector<FeatureMap>& filters, floa
         terms.push_back(sums.back().term(block.top, block.left));
       }
     }
-    const FilterBank bank(blocks, arena);
+    const FilterBank<float> bank(blocks, arena);
     const Responses responses = bank.prepare(features, area, arena);
     tiles.correlate({{&bank, {responses}}}, arena);
     terms.resize(bank.vectors() * bank.lanes());
@@ -48,10 +48,12 @@ void distance_transform(const float* scores, int rows, int cols, Deformation cos
   std::vector<Term> terms(lanes);
   for (int lane = 0; lane < 4; ++lane) terms[lane] = (sums[lane] = ScoreMap(halves, 0.f, arena)).term(0, 0);
   add_terms(responses, terms, springs.gains(), arena);
+  Springs::Move moves[Springs::kMostMoves];
   for (int y = 0; y < rows; ++y) {
     for (int x = 0; x < cols; ++x) {
       const int lane = y % 2 * 2 + x % 2;
-      const Shift shift = springs.place(responses, lane, y / 2, x / 2);
+      springs.best_moves(responses, lane, y / 2, x / 2, 0, moves);
+      const Shift shift = moves[0].shift;
       *best++ = sums[lane].at(y / 2, x / 2);
       *best_rows++ = std::clamp(y - shift.y, 0, rows - 1);  // scores of -infinity tie with the outside
       *best_cols++ = std::clamp(x - shift.x, 0, cols - 1);

@@ -6,7 +6,6 @@ ExactScanner::ExactScanner(std::vector<Mixture> mixtures, int cell_size) : Scann
   for (int m = 0; m < int(mixtures_.size()); ++m) {
     for (int first = 0; first < int(mixtures_[m].stars().size()); first += groups_.back().stars.size()) {
       groups_.push_back({StarGroup(mixtures_[m], first, spectra_), m});
-      repeats_positions_ |= first > 0;
     }
   }
 }
@@ -27,17 +26,23 @@ void ExactScanner::search_chain(const Chain& chain, const Query& query, const Ch
                                 std::vector<Placement>& placements) const {
   std::vector<FeatureMap> maps;
   for (const Level& level : chain.levels) maps.push_back(level.features);
-  const Tiles tiles(maps, groups_.size() > 1, arena);
+  const Tiles<StarGroup::Number> tiles(maps, groups_.size() > 1, arena);
   const Arena::Mark start = arena.mark();
   for (const auto& [group, mixture] : groups_) {
     checkpoint();
     const std::vector<StarGroup::Scores> scores = group.score(chain.levels, chain.areas[mixture], tiles, arena);
-    for (Hit hit : find_hits(query, &mixtures_[mixture].stars()[group.first()], scores, chain.cells)) {
+    std::vector<Placement> found;
+    const Star* stars = &mixtures_[mixture].stars()[group.first()];
+    for (Hit hit : find_hits(query, stars, scores, group.doubt(), chain.cells)) {
       Shifts shifts{};
-      group.place_parts(scores[hit.level], hit.star, hit.y, hit.x, shifts.data());
+      hit.score = group.rescore(&chain.levels[hit.level], scores[hit.level], hit.star, hit.y, hit.x, shifts.data());
       hit.star += group.first();
-      placements.push_back(make_placement(chain, mixture, hit, shifts));
-      if (query.with_features) copy_features(chain, placements.back());
+      if (hit.score > query.threshold) found.push_back(make_placement(chain, mixture, hit, shifts));
+    }
+    if (found.size() > query.limit || query.with_features) merge_placements(query, found);
+    for (Placement& placement : found) {
+      if (query.with_features) copy_features(chain, placement);
+      placements.push_back(std::move(placement));
     }
     arena.rewind(start);
   }

@@ -26,7 +26,7 @@ FastScanner::FastScanner(std::vector<Mixture> mixtures, int cell_size, const std
     : Scanner(std::move(mixtures), cell_size),
       sketcher_(cell_encoder, patch_encoder, weights_),
       screen_(estimators, weights_) {
-  repeats_positions_ = reads_part_levels_ = true;
+  reads_part_levels_ = true;
   for (int m = 0; m < int(mixtures_.size()); ++m) {
     for (int s = 0; s < int(mixtures_[m].stars().size()); ++s) {
       members_.push_back({ByteStar(mixtures_[m].stars()[s], weights_), rules[members_.size()], m, s});

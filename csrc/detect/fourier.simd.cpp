@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kHalf = kChannels / 2;
 constexpr int kSlotSize = 3 * kChannels;
+constexpr int kPrefetched = kFloats;  // filters, in one pass over a slot
 
 struct Complex {
   Floats re, im;
@@ -72,7 +73,15 @@ LEVAN_INLINE void store_planes(float* slot, Floats re, Floats im) {
   store(slot + 2 * kChannels, im);
 }
 
-LEVAN_FLATTEN void transform(const float* const* cells, float* spectrum) {
+LEVAN_INLINE void store_planes(std::int16_t* slot, Floats re, Floats im) {
+  const Ints a = xsimd::nearbyint_as_int(re * kShortScale), b = xsimd::nearbyint_as_int(im * kShortScale);
+  store_shorts(slot, a + b);
+  store_shorts(slot + kChannels, a);
+  store_shorts(slot + 2 * kChannels, b);
+}
+
+template <class Number>
+LEVAN_FLATTEN void transform(const float* const* cells, Number* spectrum) {
   for (int channel = 0; channel < kHalf; channel += kFloats) {
     Complex rows[kTile][kTile + 1];  // (column frequency, row), with a spare to spread them over the cache sets
     for (int y = 0; y < kTile; ++y) {
@@ -81,7 +90,7 @@ LEVAN_FLATTEN void transform(const float* const* cells, float* spectrum) {
             [&](int u, Complex value) { rows[u][y] = value; });
     }
     for (int u = 0; u <= 8; ++u) {
-      float* slots = spectrum + first_slot(u) * kSlotSize + 2 * channel;
+      Number* slots = spectrum + first_slot(u) * kSlotSize + 2 * channel;
       const auto direct = [&](int k, Complex z) { store_planes(slots + k * kSlotSize, z.re, z.im); };
       const auto negated = [&](int k, Complex z) {
         store_planes(slots + (kTile - k) % kTile * kSlotSize + kFloats, z.re, -z.im);
@@ -107,49 +116,61 @@ struct Workspace {
   Complex columns[kTileBatch][kPanelVectors][8][kTileOutputs];
 };
 
+// Adds the products of the channels that share a lane.
+LEVAN_INLINE Floats add_products(Floats sums, const float* tile, const float* filters) {
+  return xsimd::fma(Floats(*tile), load(filters), sums);
+}
+LEVAN_INLINE Ints add_products(Ints sums, const std::int16_t* tile, const std::int16_t* filters) {
+  return dot_shorts(sums, four_bytes(tile), load_bytes(filters));
+}
+LEVAN_INLINE Floats as_floats(Floats sums) { return sums; }
+LEVAN_INLINE Floats as_floats(Ints sums) { return xsimd::to_float(sums); }
+
 // One slot of kTiles tiles against the panel: three real matrix products whose sums stay in registers.
 // `products` is that slot of the first tile and vector in the workspace.
-template <int kTiles, int kVectors>
-LEVAN_FLATTEN void multiply(const float* spectra, const float* panel, Complex* products, const float* upcoming) {
-  const auto product = [&](int i) -> Complex& {
-    return products[(i / kVectors * kPanelVectors + i % kVectors) * (kMostSlots + 1)];
-  };
-  Floats sums[kTiles * kVectors];
+template <int kTiles, int kVectors, class Number>
+LEVAN_FLATTEN void multiply(const Number* spectra, const Number* panel, Complex* products, const Number* upcoming) {
+  using Sums = std::conditional_t<sizeof(Number) == 4, Floats, Ints>;
+  constexpr int kLane = 4 / sizeof(Number), kCount = kTiles * kVectors;
+  Sums sums[kCount], shared[kCount];
   LEVAN_UNROLL
   for (int plane = 0; plane < 3; ++plane) {
     LEVAN_UNROLL
-    for (int i = 0; i < kTiles * kVectors; ++i)
-      sums[i] = plane == 0 ? Floats(0.f) : plane == 1 ? sums[i] : product(i).re;
+    for (int i = 0; i < kCount; ++i) sums[i] = plane == 0 ? Sums(0) : plane == 1 ? sums[i] : shared[i];
     LEVAN_UNROLL
     for (int tile = 0; tile < kTiles; ++tile) prefetch_all<kChannels>(spectra + tile * kSpectrumSize + kSlotSize);
     LEVAN_NO_UNROLL
-    for (const float* end = spectra + kChannels; spectra != end; upcoming += 32) {
-      prefetch_all<32>(upcoming);
+    for (const Number* end = spectra + kChannels; spectra != end; upcoming += kPrefetched * 4 * kLane) {
+      prefetch_all<kPrefetched * 4 * kLane>(upcoming);
       LEVAN_UNROLL
-      for (int channel = 0; channel < 4; ++channel, ++spectra, panel += kVectors * kFloats) {
+      for (int step = 0; step < 4; ++step, spectra += kLane, panel += kVectors * kFloats * kLane) {
         LEVAN_UNROLL
-        for (int i = 0; i < kTiles * kVectors; ++i) {
-          const Floats value(spectra[i / kVectors * kSpectrumSize]);
-          sums[i] = xsimd::fma(value, load(panel + i % kVectors * kFloats), sums[i]);
+        for (int i = 0; i < kCount; ++i) {
+          sums[i] =
+              add_products(sums[i], spectra + i / kVectors * kSpectrumSize, panel + i % kVectors * kFloats * kLane);
         }
       }
     }
     LEVAN_UNROLL
-    for (int i = 0; i < kTiles * kVectors; ++i) (plane == 1 ? product(i).im : product(i).re) = sums[i];
+    for (int i = 0; i < kCount; ++i) {
+      Complex& product = products[(i / kVectors * kPanelVectors + i % kVectors) * (kMostSlots + 1)];
+      if (plane == 0) shared[i] = sums[i];
+      if (plane > 0) (plane == 1 ? product.im : product.re) = as_floats(sums[i]);
+    }
   }
 }
 
-template <int kVectors>
-void multiply_slot(const float* spectra, int tiles, const float* panel, Workspace& work, int slot) {
+template <int kVectors, class Number>
+void multiply_slot(const Number* spectra, int tiles, const Number* panel, Workspace& work, int slot) {
   constexpr int kPanelSlotSize = kSlotSize * kVectors * kFloats;
   constexpr int kTiles = kRegisters == 32 ? 8 : kVectors == 3 ? 4 : 6;
   // Each pass over this slot's filters fetches a share of the next slot's.
-  const float* upcoming = panel + kPanelSlotSize;
+  const Number* upcoming = panel + kPanelSlotSize;
   int tile = 0;
   const auto passes = [&](auto width) {
     for (; tile + int(width) <= tiles; tile += int(width)) {
       multiply<int(width), kVectors>(spectra + tile * kSpectrumSize, panel, &work.products[tile][0][slot], upcoming);
-      if (upcoming + kSlotSize * 8 < panel + 2 * kPanelSlotSize) upcoming += kSlotSize * 8;
+      if (upcoming + kSlotSize * kPrefetched < panel + 2 * kPanelSlotSize) upcoming += kSlotSize * kPrefetched;
     }
   };
   passes(std::integral_constant<int, kTiles>());
@@ -172,8 +193,8 @@ LEVAN_FLATTEN void invert_column(const Complex* products, bool is_pair, Complex*
 }
 
 // Rows are real too, and go two at a time.
-LEVAN_FLATTEN void invert_rows(const Complex (*columns)[kTileOutputs], float* output, std::ptrdiff_t row_stride,
-                               const float* next_output, std::ptrdiff_t next_stride) {
+LEVAN_FLATTEN void invert_rows(const Complex (*columns)[kTileOutputs], Floats units, float* output,
+                               std::ptrdiff_t row_stride, const float* next_output, std::ptrdiff_t next_stride) {
   for (int y = 0; y < kTileOutputs; y += 2) {
     prefetch_all<32 * kFloats>(reinterpret_cast<const float*>(columns + 8) + y * 16 * kFloats);
     prefetch_all<(kTileOutputs + 1) * kFloats>(next_output + y * next_stride);
@@ -188,16 +209,20 @@ LEVAN_FLATTEN void invert_rows(const Complex (*columns)[kTileOutputs], float* ou
                        : conj_plus_i(columns[kTile - u][y], columns[kTile - u][next]);
         },
         [&](int x, Complex value) {
-          store(lower + x * kFloats, value.im);
-          store(upper + x * kFloats, value.re);
+          store(lower + x * kFloats, value.im * units);
+          store(upper + x * kFloats, value.re * units);
         });
   }
 }
 
-void correlate(const float* spectra, int tiles, const float* panel, int vectors, const TileOutput* outputs,
+template <class Number>
+void correlate(const Number* spectra, int tiles, FilterPanel<Number> filters, const TileOutput* outputs,
                float* scratch) {
+  const auto [panel, units, vectors] = filters;
   Workspace& work = *reinterpret_cast<Workspace*>(scratch);
-  const auto multiply_all = vectors == 3 ? multiply_slot<3> : vectors == 2 ? multiply_slot<2> : multiply_slot<1>;
+  const auto multiply_all = vectors == 3   ? multiply_slot<3, Number>
+                            : vectors == 2 ? multiply_slot<2, Number>
+                                           : multiply_slot<1, Number>;
   for (int u = 0; u < 8; ++u) {
     for (int k = 0; k < (u == 0 ? kMostSlots : kTile); ++k) {
       const int slot = first_slot(u) + k;
@@ -212,14 +237,17 @@ void correlate(const float* spectra, int tiles, const float* panel, int vectors,
     for (int v = 0; v < vectors; ++v) {
       const bool is_last = v + 1 == vectors;
       const TileOutput& next = outputs[tile + (is_last && tile + 1 < tiles)];
-      invert_rows(work.columns[tile][v], output.data + v * output.vector_stride, output.row_stride,
-                  next.data + (is_last ? 0 : v + 1) * next.vector_stride, next.row_stride);
+      invert_rows(work.columns[tile][v], load(units + v * kFloats), output.data + v * output.vector_stride,
+                  output.row_stride, next.data + (is_last ? 0 : v + 1) * next.vector_stride, next.row_stride);
     }
   }
 }
 
 }  // namespace
 
-const FourierKernels fourier_kernels_table = {kFloats, sizeof(Workspace) / sizeof(float), transform, correlate};
+const FourierKernels fourier_kernels_table = {{transform<float>, correlate<float>},
+                                              {transform<std::int16_t>, correlate<std::int16_t>},
+                                              kFloats,
+                                              sizeof(Workspace) / sizeof(float)};
 
 }  // namespace levan::LEVAN_TARGET

@@ -5,8 +5,11 @@
 // filter, the response's spectrum at k is the sum of S conj(F) / 2. Each complex product takes three real ones (Gauss):
 // with S = a + bi and conj F = c + di, the real part is (a + b) c - b (c + d) and the imaginary part (a + b) c + a (d -
 // c).
+//
+// Spectra are floats, or 16-bit integers, which multiply up to twice as fast and give rough responses.
 #pragma once
 #include <cstddef>
+#include <cstdint>
 
 #include "features/hog_kernels.hpp"
 
@@ -20,6 +23,9 @@ constexpr int kSpectrumSize = kSlots * 3 * kChannels;  // (slot, a + b | a | b, 
 constexpr int kPanelVectors = 3;                       // filters are multiplied this many vectors at a time
 constexpr int kTileBatch = 24;
 
+// A tile's spectrum in integers is this many times the true one. A signal's two HOG channels add up to 1.4 at most.
+constexpr float kShortScale = 88;
+
 // Where the responses of one tile go: vector v's filters at output (y, x) start at
 // data[v * vector_stride + y * row_stride + x * lanes].
 struct TileOutput {
@@ -27,17 +33,28 @@ struct TileOutput {
   std::ptrdiff_t row_stride, vector_stride;
 };
 
-struct FourierKernels {
+// Up to kPanelVectors vectors of filters. `spectra` is (slot, c | d - c | -(c + d), channel, vectors * lanes), except
+// that in integers two neighbouring channels share a lane. Each filter's inverse transform is multiplied by its unit.
+template <class Number>
+struct FilterPanel {
+  const Number* spectra;
+  const float* units;
+  int vectors;
+};
+
+template <class Number>
+struct SpectralKernels {
+  // `cells` points to each of the tile's 16 x 16 cells.
+  void (*transform)(const float* const* cells, Number* spectrum);
+
+  // Correlates up to kTileBatch consecutive spectra with the panel.
+  void (*correlate)(const Number* spectra, int tiles, FilterPanel<Number> panel, const TileOutput* outputs,
+                    float* scratch);
+};
+
+struct FourierKernels : SpectralKernels<float>, SpectralKernels<std::int16_t> {
   int lanes;
   std::size_t scratch_size;
-
-  // `cells` points to each of the tile's 16 x 16 cells.
-  void (*transform)(const float* const* cells, float* spectrum);
-
-  // Correlates up to kTileBatch consecutive spectra with a panel of up to kPanelVectors vectors of filters.
-  // `panel` is (slot, c | d - c | -(c + d), channel, vectors * lanes), scaled for the inverse transform.
-  void (*correlate)(const float* spectra, int tiles, const float* panel, int vectors, const TileOutput* outputs,
-                    float* scratch);
 };
 LEVAN_KERNELS(FourierKernels, fourier_kernels)
 

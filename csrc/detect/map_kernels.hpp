@@ -41,6 +41,9 @@ struct MapKernels {
   // is the maximum over taps (s, t) of map(2y - kReach + s, 2x - kReach + t) + gains[s] + gains[kSpringTaps + t].
   // `gains` is (2 * kSpringTaps, lanes). The spare tap lets each lane centre on an even or on an odd cell.
   void (*add_deformed)(LaneMap map, Rect area, const float* gains, const Term* terms, float* scratch);
+
+  // The sum of the products of two blocks of `rows` by `length` values, where `length` is a whole number of cells.
+  float (*dot)(const float* a, std::ptrdiff_t a_stride, const float* b, std::ptrdiff_t b_stride, int rows, int length);
 };
 LEVAN_KERNELS(MapKernels, map_kernels)
 

@@ -75,8 +75,21 @@ void add_deformed(LaneMap map, Rect area, const float* gains, const Term* terms,
   }
 }
 
+float dot(const float* a, std::ptrdiff_t a_stride, const float* b, std::ptrdiff_t b_stride, int rows, int length) {
+  Floats total(0.f);
+  for (int y = 0; y < rows; ++y, a += a_stride, b += b_stride) {
+    Floats even(0.f), odd(0.f);
+    for (int i = 0; i < length; i += 2 * kFloats) {
+      even = xsimd::fma(load(a + i), load(b + i), even);
+      odd = xsimd::fma(load(a + i + kFloats), load(b + i + kFloats), odd);
+    }
+    total += even + odd;
+  }
+  return xsimd::reduce_add(total);
+}
+
 }  // namespace
 
-const MapKernels map_kernels_table = {fill_frame, add_responses, add_deformed};
+const MapKernels map_kernels_table = {fill_frame, add_responses, add_deformed, dot};
 
 }  // namespace levan::LEVAN_TARGET

@@ -1,5 +1,6 @@
 #include "detect/query.hpp"
 
+#include <functional>
 #include <map>
 #include <tuple>
 
@@ -28,13 +29,19 @@ void for_scores_above(const ScoreMap& map, const float& floor, Visit visit) {
   }
 }
 
-// The first star wins a tie.
-bool is_best_star(const std::vector<ScoreMap>& maps, int star, float score, int y, int x) {
+// The best score of the other stars at this position.
+float best_rival(const std::vector<ScoreMap>& maps, int star, int y, int x) {
+  float best = kNever;
   for (int other = 0; other < int(maps.size()); ++other) {
-    if (!contains(maps[other].area, y, x)) continue;
-    if (other < star ? maps[other].at(y, x) >= score : maps[other].at(y, x) > score) return false;
+    if (other != star && contains(maps[other].area, y, x)) best = std::max(best, maps[other].at(y, x));
   }
-  return true;
+  return best;
+}
+
+// Drops the hits from `first` on that score below `least`.
+void drop_below(float least, std::vector<Hit>& hits, std::size_t first) {
+  const auto is_below = [&](const Hit& hit) { return hit.score < least; };
+  hits.erase(std::remove_if(hits.begin() + first, hits.end(), is_below), hits.end());
 }
 
 }  // namespace
@@ -54,8 +61,9 @@ bool is_left_out(const Query& query, const Box& window) {
 }
 
 std::vector<Hit> find_hits(const Query& query, const Star* stars, const std::vector<StarGroup::Scores>& levels,
-                           const std::vector<double>& cells) {
+                           float doubt, const std::vector<double>& cells) {
   std::vector<Hit> hits;
+  std::vector<float> winners;  // at most one score for each position
   for (int star = 0; star < int(levels[0].stars.size()); ++star) {
     const auto visit_all = [&](const float& floor, auto visit) {
       for (int level = 0; level < int(levels.size()); ++level) {
@@ -65,45 +73,45 @@ std::vector<Hit> find_hits(const Query& query, const Star* stars, const std::vec
       }
     };
     for (int box = 0; query.latent && box < int(query.boxes.size()); ++box) {
-      Hit best{query.threshold, -1, 0, 0, 0, 0};
-      visit_all(best.score, [&](const Hit& hit, const Box& window) {
-        if (covers(query, window, query.boxes[box])) best = hit;
+      const std::size_t first = hits.size();
+      float floor = query.threshold - doubt;
+      visit_all(floor, [&](Hit hit, const Box& window) {
+        if (!covers(query, window, query.boxes[box])) return;
+        hit.box = box;
+        hits.push_back(hit);
+        floor = std::max(floor, hit.score - 2 * doubt);
       });
-      best.box = box;
-      if (best.level >= 0) hits.push_back(best);
+      drop_below(floor, hits, first);
     }
     if (query.latent) continue;
-    visit_all(query.threshold, [&](const Hit& hit, const Box& window) {
-      if (is_best_star(levels[hit.level].stars, star, hit.score, hit.y, hit.x) && !is_left_out(query, window)) {
-        hits.push_back(hit);
-      }
+    visit_all(query.threshold - doubt, [&](const Hit& hit, const Box& window) {
+      const float rival = best_rival(levels[hit.level].stars, star, hit.y, hit.x);
+      if (hit.score < rival - 2 * doubt || is_left_out(query, window)) return;
+      hits.push_back(hit);
+      if (hit.score > rival) winners.push_back(hit.score);
     });
   }
-  if (hits.size() > query.limit) {
-    const auto rank = [](const Hit& hit) { return std::tuple(-hit.score, hit.level, hit.x, hit.y, hit.star, hit.box); };
-    std::nth_element(hits.begin(), hits.begin() + query.limit, hits.end(),
-                     [&](const Hit& a, const Hit& b) { return rank(a) < rank(b); });
-    hits.resize(query.limit);
+  if (winners.size() > query.limit) {
+    std::nth_element(winners.begin(), winners.begin() + query.limit, winners.end(), std::greater());
+    drop_below(winners[query.limit] - 2 * doubt, hits, 0);
   }
   return hits;
 }
 
-void merge_placements(const Query& query, bool may_share_positions, std::vector<Placement>& placements) {
+void merge_placements(const Query& query, std::vector<Placement>& placements) {
   std::vector<Placement*> order;
   for (Placement& placement : placements) order.push_back(&placement);
   const auto rank = [](const Placement* p) {
     return std::tuple(-p->score, p->mixture, p->octave, p->chain, p->x, p->y, p->star, p->box);
   };
-  if (query.latent || may_share_positions) {
-    const auto contest = [&](const Placement* p) {
-      return query.latent ? std::tuple(p->mixture, p->star, p->box, 0, 0)
-                          : std::tuple(p->mixture, p->octave, p->chain, p->x, p->y);
-    };
-    std::sort(order.begin(), order.end(),
-              [&](auto a, auto b) { return contest(a) != contest(b) ? contest(a) < contest(b) : rank(a) < rank(b); });
-    order.erase(std::unique(order.begin(), order.end(), [&](auto a, auto b) { return contest(a) == contest(b); }),
-                order.end());
-  }
+  const auto contest = [&](const Placement* p) {
+    return query.latent ? std::tuple(p->mixture, p->star, p->box, 0, 0)
+                        : std::tuple(p->mixture, p->octave, p->chain, p->x, p->y);
+  };
+  std::sort(order.begin(), order.end(),
+            [&](auto a, auto b) { return contest(a) != contest(b) ? contest(a) < contest(b) : rank(a) < rank(b); });
+  order.erase(std::unique(order.begin(), order.end(), [&](auto a, auto b) { return contest(a) == contest(b); }),
+              order.end());
   std::sort(order.begin(), order.end(), [&](auto a, auto b) { return rank(a) < rank(b); });
   std::map<int, std::size_t> counts;
   std::vector<Placement> merged;

@@ -58,11 +58,12 @@ inline bool covers(const Query& query, const Box& window, const Box& box) {
 // Whether a query that is not latent leaves this window out.
 bool is_left_out(const Query& query, const Box& window);
 
-// The positions of a group's stars that answer the query. `cells[l]` is the size of a root cell on level l.
+// The positions of a group's stars that may answer the query, if scores are off by up to `doubt`.
+// `cells[l]` is the size of a root cell on level l.
 std::vector<Hit> find_hits(const Query& query, const Star* stars, const std::vector<StarGroup::Scores>& levels,
-                           const std::vector<double>& cells);
+                           float doubt, const std::vector<double>& cells);
 
 // Merges the answers of all chains and groups into one, best first.
-void merge_placements(const Query& query, bool may_share_positions, std::vector<Placement>& placements);
+void merge_placements(const Query& query, std::vector<Placement>& placements);
 
 }  // namespace levan

@@ -37,7 +37,7 @@ std::vector<Placement> Scanner::scan(const Image& image, int interval, const Que
   for (auto& some : search(image, interval, query, threads, interrupt)) {
     std::move(some.begin(), some.end(), std::back_inserter(placements));
   }
-  merge_placements(query, repeats_positions_, placements);
+  merge_placements(query, placements);
   return placements;
 }
 

@@ -29,7 +29,7 @@ class Scanner {
   int most_parts() const { return most_parts_; }
 
  protected:
-  // The answers to the query, in lists whose order does not matter.
+  // The answers to the query and some of their rivals, in lists whose order does not matter.
   virtual std::vector<std::vector<Placement>> search(const Image& image, int interval, const Query& query, int threads,
                                                      const Checkpoint& interrupt) const = 0;
 
@@ -44,7 +44,6 @@ class Scanner {
   void copy_features(const Chain& chain, Placement& placement) const;
 
   const std::vector<Mixture> mixtures_;
-  bool repeats_positions_ = false;  // whether `search` may give two stars of a mixture at one position
   bool reads_part_levels_ = false;  // even for stars with no parts
 
  private:

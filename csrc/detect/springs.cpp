@@ -1,11 +1,6 @@
 #include "detect/springs.hpp"
 
 namespace levan {
-namespace {
-
-constexpr int kSpan = 2 * kReach + 1;
-
-}  // namespace
 
 Springs::Springs(std::vector<Spring> springs, int lanes)
     : springs_(std::move(springs)), gains_((springs_.size() + lanes - 1) / lanes * lanes * 2 * kSpringTaps, kNever) {
@@ -26,7 +21,7 @@ void Springs::confine(const Responses& responses, Rect area, Rect allowed) {
   }
 }
 
-Shift Springs::place(const Responses& responses, int part, int y, int x) const {
+int Springs::best_moves(const Responses& responses, int part, int y, int x, float doubt, Move* moves) const {
   const Spring& spring = springs_[part];
   const std::ptrdiff_t lanes = responses.lanes, row_stride = responses.row_stride();
   const float* window = responses.at(part, 2 * y + spring.odd_y - kReach, 2 * x + spring.odd_x - kReach);
@@ -39,11 +34,17 @@ Shift Springs::place(const Responses& responses, int part, int y, int x) const {
     for (int t = 0; t < kSpan; ++t)
       values[t] = std::max(values[t], window[s * row_stride + t * lanes] + down[s * lanes]);
   }
-  for (int t = 0; t < kSpan; ++t) values[t] += across[t * lanes];
-  const int col = int(std::max_element(values, values + kSpan) - values);
-  for (int s = 0; s < kSpan; ++s) values[s] = window[s * row_stride + col * lanes] + down[s * lanes];
-  const int row = int(std::max_element(values, values + kSpan) - values);
-  return {std::int8_t(kReach - col), std::int8_t(kReach - row)};
+  float best = kNever;
+  for (int t = 0; t < kSpan; ++t) best = std::max(best, values[t] + across[t * lanes]);
+  Move* next = moves;
+  for (int t = 0; t < kSpan; ++t) {
+    if (values[t] + across[t * lanes] < best - doubt) continue;
+    for (int s = 0; s < kSpan; ++s) {
+      if (window[s * row_stride + t * lanes] + down[s * lanes] < values[t] - doubt) continue;
+      *next++ = {{std::int8_t(kReach - t), std::int8_t(kReach - s)}, down[s * lanes], across[t * lanes]};
+    }
+  }
+  return int(next - moves);
 }
 
 }  // namespace levan

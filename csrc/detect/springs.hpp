@@ -30,6 +30,12 @@ class Springs {
     int odd_y, odd_x;
   };
 
+  struct Move {
+    Shift shift;
+    float down, across;  // the gains
+  };
+  static constexpr int kSpan = 2 * kReach + 1, kMostMoves = kSpan * kSpan;
+
   Springs() = default;
   Springs(std::vector<Spring> springs, int lanes);
 
@@ -43,8 +49,9 @@ class Springs {
   // Keeps the parts within `allowed`, for the distance transform over `area`.
   static void confine(const Responses& responses, Rect area, Rect allowed);
 
-  // The best placement behind cell (y, x) of the distance transform. Ties go left, then up.
-  Shift place(const Responses& responses, int part, int y, int x) const;
+  // Lists the placements behind cell (y, x) of the distance transform that lack at most `doubt` of the best one's
+  // score, from the left and then from the top. Returns how many.
+  int best_moves(const Responses& responses, int part, int y, int x, float doubt, Move* moves) const;
 
  private:
   std::vector<Spring> springs_;

@@ -18,25 +18,28 @@ StarGroup::StarGroup(const Mixture& mixture, int first, Arena& arena) : mixture_
     for (const FilterBlock& block : blocks) root_blocks_.push_back({size(), block.top, block.left});
     roots.insert(roots.end(), blocks.begin(), blocks.end());
     first_parts_.push_back(int(parts.size()));
+    float doubt = direct_roots_.emplace_back(star->root, arena).doubt();
     for (const Part& part : star->parts) {
+      doubt += direct_parts_.emplace_back(part.filter, arena).doubt();
       parts.push_back({part.filter, 0, 0});
       springs.push_back({part.cost, resting_cell(part.anchor_y) & 1, resting_cell(part.anchor_x) & 1});
     }
+    doubt_ = std::max(doubt_, doubt);
   }
-  roots_ = FilterBank(roots, arena);
-  parts_ = FilterBank(parts, arena);
+  roots_ = FilterBank<Number>(roots, arena);
+  parts_ = FilterBank<Number>(parts, arena);
   springs_ = Springs(springs, parts_.lanes());
 }
 
 std::vector<StarGroup::Scores> StarGroup::score(const std::vector<Level>& levels,
-                                                const std::vector<std::vector<Rect>>& areas, const Tiles& tiles,
+                                                const std::vector<std::vector<Rect>>& areas, const Tiles<Number>& tiles,
                                                 Arena& arena) const {
   const std::size_t count = levels.size();
   std::vector<Scores> scores(count, {std::vector<ScoreMap>(size()), {}});
   std::vector<std::vector<Term>> root_terms(count), part_terms(count);
   std::vector<Rect> part_areas(count);
-  std::vector<BankResponses> jobs = {{&roots_, std::vector<Responses>(count)},
-                                     {&parts_, std::vector<Responses>(count)}};
+  std::vector<BankResponses<Number>> jobs = {{&roots_, std::vector<Responses>(count)},
+                                             {&parts_, std::vector<Responses>(count)}};
 
   for (std::size_t l = 1; l < count; ++l) {
     const FeatureMap roots = levels[l].features, parts = levels[l - 1].features;
@@ -72,12 +75,25 @@ std::vector<StarGroup::Scores> StarGroup::score(const std::vector<Level>& levels
   return scores;
 }
 
-void StarGroup::place_parts(const Scores& scores, int star, int y, int x, Shift* shifts) const {
+float StarGroup::rescore(const Level* level, const Scores& scores, int star, int y, int x, Shift* shifts) const {
+  float score = mixture_->bias(first_ + star, level->octave) + direct_roots_[star].response(level->features, y, x);
   int lane = first_parts_[star];
   for (const Part& part : mixture_->stars()[first_ + star].parts) {
-    *shifts++ = springs_.place(scores.parts, lane++, y + half_down(resting_cell(part.anchor_y)),
-                               x + half_down(resting_cell(part.anchor_x)));
+    const DirectFilter& filter = direct_parts_[lane];
+    const int rest_y = resting_cell(part.anchor_y), rest_x = resting_cell(part.anchor_x);
+    Springs::Move moves[Springs::kMostMoves];
+    const int count = springs_.best_moves(scores.parts, lane++, y + half_down(rest_y), x + half_down(rest_x),
+                                          2 * filter.doubt(), moves);
+    float best = kNever;
+    for (const Springs::Move* move = moves; move != moves + count; ++move) {
+      const auto [shift, down, across] = *move;
+      const float value =
+          filter.response(level[-1].features, 2 * y + rest_y - shift.y, 2 * x + rest_x - shift.x) + down + across;
+      if (value > best) best = value, *shifts = shift;
+    }
+    score += best, ++shifts;
   }
+  return score;
 }
 
 }  // namespace levan

@@ -42,10 +42,10 @@ LEVAN_INLINE void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
-template <int kCount>
-LEVAN_INLINE void prefetch_all(const float* values) {
+template <int kCount, class Number>
+LEVAN_INLINE void prefetch_all(const Number* values) {
   LEVAN_UNROLL
-  for (int i = 0; i < kCount; i += 16) prefetch(values + i);
+  for (int i = 0; i < kCount; i += 64 / int(sizeof(Number))) prefetch(values + i);
 }
 
 // kFloats bytes as floats.
@@ -114,6 +114,40 @@ LEVAN_INLINE Ints dot_in_halves(Ints sums, Ints plain, Ints signs) { return dot_
 LEVAN_INLINE Ints join_halves(Ints sums) { return sums; }
 #endif
 
+// Adds to each lane of `sums` the products of its two 16-bit numbers in `a` and `b`. Sums wrap around.
+LEVAN_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {
+#if defined(__AVX512VNNI__)
+  __m512i next = _mm512_dpwssd_epi32(sums, a, b);
+#elif XSIMD_WITH_AVX512F
+  __m512i next = _mm512_add_epi32(sums, _mm512_madd_epi16(a, b));
+#elif XSIMD_WITH_AVX2
+  __m256i next = _mm256_add_epi32(sums, _mm256_madd_epi16(a, b));
+#elif XSIMD_WITH_SSE2
+  __m128i next = _mm_add_epi32(sums, _mm_madd_epi16(a, b));
+#else
+  const int16x8_t x = vreinterpretq_s16_s32(a), y = vreinterpretq_s16_s32(b);
+  const Ints next = sums + Ints(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+#endif
+#if defined(__GNUC__) && XSIMD_WITH_SSE2
+  asm("" : "+v"(next));  // as in dot_in_halves
+#endif
+  return next;
+}
+
+// Each lane must fit 16 bits.
+LEVAN_INLINE void store_shorts(std::int16_t* to, Ints values) {
+#if XSIMD_WITH_AVX512F
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtepi32_epi16(values));
+#elif XSIMD_WITH_AVX2
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm_packs_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1)));
+#elif XSIMD_WITH_SSE2
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi32(values, values));
+#else
+  vst1_s16(to, vmovn_s32(values));
+#endif
+}
+
 // Lane i is the sum of rows[i], for kSummedRows rows. On AVX-512, xsimd's haddp puts the sums out of order.
 constexpr int kSummedRows = kFloats < 8 ? kFloats : 8;
 LEVAN_INLINE Floats sum_rows(const Ints* rows) {
@@ -157,7 +191,7 @@ LEVAN_INLINE void copy_32_bytes(const std::uint8_t* from, std::uint8_t* to) {
 }
 
 // The same four bytes in every lane.
-LEVAN_INLINE Ints four_bytes(const std::uint8_t* from) {
+LEVAN_INLINE Ints four_bytes(const void* from) {
   std::int32_t value;
   std::memcpy(&value, from, sizeof value);
   return Ints(value);

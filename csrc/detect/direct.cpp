@@ -1,0 +1,36 @@
+#include "detect/direct.hpp"
+
+#include "detect/responses.hpp"
+
+namespace levan {
+namespace {
+
+// A rough response is off by the sum of some 8,000 roundings. Its standard deviation is about 0.0002 of the filter's
+// length, so this is over 25 of those, and a star's bound, which adds up those of its filters, is wider still.
+constexpr float kDoubt = 0.006f;
+
+}  // namespace
+
+DirectFilter::DirectFilter(FeatureMap filter, Arena& arena)
+    : filter_{arena.take<float>(filter.size()), filter.rows, filter.cols} {
+  std::copy_n(filter.data, filter.size(), filter_.data);
+  doubt_ = kDoubt * std::sqrt(map_kernels().dot(filter_.data, 0, filter_.data, 0, 1, int(filter.size())));
+}
+
+float DirectFilter::response(FeatureMap features, int top, int left) const {
+  const Rect all{0, 0, filter_.rows, filter_.cols};
+  const Rect inside = common(all, shifted({0, 0, features.rows, features.cols}, -top, -left));
+  const int rows = inside.bottom - inside.top, cols = inside.right - inside.left;
+  float sum = 0;
+  if (!is_empty(inside)) {
+    sum = map_kernels().dot(features.cell(top + inside.top, left + inside.left), features.cols * kChannels,
+                            filter_.cell(inside.top, inside.left), filter_.cols * kChannels, rows, cols * kChannels);
+  }
+  if (rows == filter_.rows && cols == filter_.cols) return sum;
+  for (int y = 0; y < filter_.rows; ++y) {
+    for (int x = 0; x < filter_.cols; ++x) sum += contains(inside, y, x) ? 0 : filter_.cell(y, x)[kChannels - 1];
+  }
+  return sum;
+}
+
+}  // namespace levan
