@@ -33,10 +33,6 @@ void transform_tile(FeatureMap map, int top, int left, Rect kept, const float* e
   kernels<Number>().transform(cells[0], spectrum);
 }
 
-Rect cells_of(const FilterBlock& block) {
-  return common({0, 0, block.filter.rows, block.filter.cols}, shifted({0, 0, kBlock, kBlock}, block.top, block.left));
-}
-
 // The most by which a filter's spectrum can be multiplied for its terms to fit 16 bits, and their sums 32.
 float largest_scale(const float* spectrum) {
   constexpr float kLargestTerm = 32000, kLargestSum = 2e9f, kLargestSignal = kShortScale * kTile * kTile;
@@ -60,6 +56,10 @@ Number nearest(float value) {
 }
 
 }  // namespace
+
+Rect cells_of(const FilterBlock& block) {
+  return common({0, 0, block.filter.rows, block.filter.cols}, shifted({0, 0, kBlock, kBlock}, block.top, block.left));
+}
 
 std::vector<FilterBlock> split_filter(FeatureMap filter) {
   std::vector<FilterBlock> blocks;
@@ -161,7 +161,7 @@ void Tiles<Number>::correlate(const std::vector<BankResponses<Number>>& jobs, Ar
   for (auto next = tiles_.begin(); (next = std::find_if(next, tiles_.end(), is_wanted)) != tiles_.end();) {
     // Equal batches, since each one streams all the filters through the cache.
     const int left = int(tiles_.end() - next), batches = (left + kTileBatch - 1) / kTileBatch;
-    const int size = std::min(left, ((left + batches - 1) / batches + 3) / 4 * 4);
+    const int size = std::min(left, ((left + batches - 1) / batches + 5) / 6 * 6);
     const int count = int(std::find_if_not(next, next + size, is_wanted) - next);
     for (int i = 0; i < count && fresh; ++i) transform(next[i], fresh + i * kSpectrumSize);
     const Number* spectra = fresh ? fresh : spectra_ + (next - tiles_.begin()) * kSpectrumSize;

@@ -13,6 +13,7 @@ struct FilterBlock {
   FeatureMap filter;
   int top, left;
 };
+Rect cells_of(const FilterBlock& block);
 std::vector<FilterBlock> split_filter(FeatureMap filter);
 
 // `Number` is float, or std::int16_t for rough responses on HOG.

@@ -165,9 +165,10 @@ int screen(ByteCells cells, int count, ScreenPanel panel, const std::int32_t* ba
 
 int dot(ByteCells cells, const std::int8_t* weights, int rows, int cols) {
   constexpr int kStep = 2 * kChannels, kVectors = kStep / kVectorBytes;
-  Ints sums[kVectors];
-  for (Ints& sum : sums) sum = Ints(0);
+  Ints total(0);
   for (int y = 0; y < rows; ++y, cells.data += cells.row_stride) {
+    Ints sums[kVectors];  // each row has its own, so that it need not wait for the one before
+    for (Ints& sum : sums) sum = Ints(0);
     for (int at = 0; at < cols * kChannels; at += kStep, weights += kStep) {
       LEVAN_UNROLL
       for (int v = 0; v < kVectors; ++v) {
@@ -175,9 +176,9 @@ int dot(ByteCells cells, const std::int8_t* weights, int rows, int cols) {
         sums[v] = dot_bytes(sums[v], load_bytes(cells.data + at + offset), load_bytes(weights + offset));
       }
     }
+    for (const Ints sum : sums) total += sum;
   }
-  for (int v = 1; v < kVectors; ++v) sums[0] += sums[v];
-  return xsimd::reduce_add(sums[0]);
+  return xsimd::reduce_add(total);
 }
 
 // Lanes run along a row of the filter. Each vector of cells is loaded once for the six rows of weights that meet it.

@@ -1,20 +1,25 @@
 #include "detect/direct.hpp"
 
-#include "detect/responses.hpp"
+#include "detect/bank.hpp"
 
 namespace levan {
 namespace {
 
-// A rough response is off by the sum of some 8,000 roundings. Its standard deviation is about 0.0002 of the filter's
-// length, so this is over 25 of those, and a star's bound, which adds up those of its filters, is wider still.
-constexpr float kDoubt = 0.006f;
+// The rough response of a block is off by the sum of some 8,000 roundings, whose standard deviation is about 0.0002 of
+// the block's length. With equal weights the roundings agree, and it is up to five times that.
+constexpr float kDoubt = 0.01f;
 
 }  // namespace
 
 DirectFilter::DirectFilter(FeatureMap filter, Arena& arena)
     : filter_{arena.take<float>(filter.size()), filter.rows, filter.cols} {
   std::copy_n(filter.data, filter.size(), filter_.data);
-  doubt_ = kDoubt * std::sqrt(map_kernels().dot(filter_.data, 0, filter_.data, 0, 1, int(filter.size())));
+  for (const FilterBlock& block : split_filter(filter_)) {
+    const Rect cells = cells_of(block);
+    const float* first = filter_.cell(cells.top, cells.left);
+    const int stride = filter.cols * kChannels, length = (cells.right - cells.left) * kChannels;
+    doubt_ += kDoubt * std::sqrt(map_kernels().dot(first, stride, first, stride, cells.bottom - cells.top, length));
+  }
 }
 
 float DirectFilter::response(FeatureMap features, int top, int left) const {

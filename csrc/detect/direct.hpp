@@ -17,7 +17,7 @@ class DirectFilter {
 
  private:
   FeatureMap filter_;
-  float doubt_;
+  float doubt_ = 0;
 };
 
 }  // namespace levan

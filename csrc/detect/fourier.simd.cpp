@@ -163,7 +163,7 @@ LEVAN_FLATTEN void multiply(const Number* spectra, const Number* panel, Complex*
 template <int kVectors, class Number>
 void multiply_slot(const Number* spectra, int tiles, const Number* panel, Workspace& work, int slot) {
   constexpr int kPanelSlotSize = kSlotSize * kVectors * kFloats;
-  constexpr int kTiles = kRegisters == 32 ? 8 : kVectors == 3 ? 4 : 6;
+  constexpr int kTiles = kRegisters == 16 && kVectors == 3 ? 4 : 6;
   // Each pass over this slot's filters fetches a share of the next slot's.
   const Number* upcoming = panel + kPanelSlotSize;
   int tile = 0;

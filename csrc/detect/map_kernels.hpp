@@ -9,6 +9,7 @@ namespace levan {
 // A part moves at most this many cells along each axis, as in the reference.
 constexpr int kReach = 4;
 constexpr int kSpringTaps = 2 * kReach + 2;
+constexpr int kDeformedRows = 4;  // of the distance transform, made at a time
 
 // Cells from (top, left) up to, but not including, (bottom, right).
 struct Rect {
@@ -34,7 +35,8 @@ struct MapKernels {
   // Sets the cells that lie in `outer` but not in `inner` to one vector of values.
   void (*fill_frame)(LaneMap map, Rect outer, Rect inner, const float* values);
 
-  // Adds each lane to its term. `area` covers the terms' areas; `scratch` holds 4 * lanes * padded(its columns).
+  // Adds each lane to its term. `area` covers the terms' areas; `scratch` has kDeformedRows + 2 rows of padded(the
+  // map's columns) cells.
   void (*add_responses)(LaneMap map, Rect area, const Term* terms, float* scratch);
 
   // Likewise after a distance transform at every second row and column (Felzenszwalb & Huttenlocher, 2012): cell (y, x)

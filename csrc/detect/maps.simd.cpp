@@ -48,31 +48,51 @@ void add_responses(LaneMap map, Rect area, const Term* terms, float* scratch) {
   for (int y = area.top; y < area.bottom; ++y) add_row(cell(map, y, area.left), y, area, terms, scratch);
 }
 
-// best[i] = max over t of values[i * step + t * tap_stride] + gains[t]
+// For each of `count` places, `step` apart, and each r below kOutputs:
+// best[r * best_stride] = max over t of values[(2 r + t) * tap_stride] + gains[t]
+template <int kOutputs>
 LEVAN_INLINE void max_over_taps(const float* values, int step, std::ptrdiff_t tap_stride, const float* tap_gains,
-                                int count, float* best) {
+                                int count, float* best, int best_stride) {
   Floats gains[kSpringTaps];
   LEVAN_UNROLL
   for (int t = 0; t < kSpringTaps; ++t) gains[t] = load(tap_gains + t * kFloats);
-  for (int i = 0; i < count; ++i, values += step) {
-    if (step == kFloats) prefetch(values + (kSpringTaps + i % 2) * tap_stride);  // the next two rows
-    Floats halves[2];
+  for (int i = 0; i < count; ++i, values += step, best += kFloats) {
+    Floats most[kOutputs];
+    const float* next = values;
     LEVAN_UNROLL
-    for (int t = 0; t < kSpringTaps; ++t) {
-      const Floats value = load(values + t * tap_stride) + gains[t];
-      halves[t % 2] = t < 2 ? value : xsimd::max(halves[t % 2], value);
+    for (int at = 0; at < kSpringTaps + 2 * (kOutputs - 1); ++at, next += tap_stride) {
+      if (step == kFloats && at >= kSpringTaps - 2) prefetch(next + 8 * 16);
+      const Floats value = load(next);
+      LEVAN_UNROLL
+      for (int r = 0; r < kOutputs; ++r) {
+        const int t = at - 2 * r;
+        if (t >= 0 && t < kSpringTaps) most[r] = t ? xsimd::max(most[r], value + gains[t]) : value + gains[0];
+      }
     }
-    store(best + i * kFloats, xsimd::max(halves[0], halves[1]));
+    LEVAN_UNROLL
+    for (int r = 0; r < kOutputs; ++r) store(best + r * best_stride, most[r]);
+  }
+}
+
+// Neighbouring rows share most of what they read.
+template <int kRows>
+void add_deformed_rows(const LaneMap& map, int top, Rect area, const float* gains, const Term* terms, float* scratch) {
+  const int cols = area.right - area.left, inputs = 2 * (cols + kReach), stride = (inputs + 1) * kFloats;
+  max_over_taps<kRows>(cell(map, 2 * top - kReach, 2 * area.left - kReach), kFloats, map.row_stride, gains, inputs,
+                       scratch, stride);
+  for (int r = 0; r < kRows; ++r) {
+    float* row = scratch + r * stride;
+    max_over_taps<1>(row, 2 * kFloats, kFloats, gains + kSpringTaps * kFloats, cols, scratch, 0);
+    add_row(scratch, top + r, area, terms, scratch + kDeformedRows * stride);
   }
 }
 
 void add_deformed(LaneMap map, Rect area, const float* gains, const Term* terms, float* scratch) {
-  const int cols = area.right - area.left, inputs = 2 * (cols + kReach);
-  for (int y = area.top; y < area.bottom; ++y) {
-    max_over_taps(cell(map, 2 * y - kReach, 2 * area.left - kReach), kFloats, map.row_stride, gains, inputs, scratch);
-    max_over_taps(scratch, 2 * kFloats, kFloats, gains + kSpringTaps * kFloats, cols, scratch);
-    add_row(scratch, y, area, terms, scratch + inputs * kFloats);
+  int y = area.top;
+  for (; y + kDeformedRows <= area.bottom; y += kDeformedRows) {
+    add_deformed_rows<kDeformedRows>(map, y, area, gains, terms, scratch);
   }
+  for (; y < area.bottom; ++y) add_deformed_rows<1>(map, y, area, gains, terms, scratch);
 }
 
 float dot(const float* a, std::ptrdiff_t a_stride, const float* b, std::ptrdiff_t b_stride, int rows, int length) {

@@ -62,7 +62,8 @@ inline Rect covering(const Term* terms, int count) {
 inline void add_terms(const Responses& responses, const std::vector<Term>& terms, const float* gains, Arena& arena) {
   const Arena::Mark start = arena.mark();
   const int lanes = responses.lanes;
-  float* scratch = arena.zeros<float>(std::size_t(4) * lanes * padded(responses.area.right - responses.area.left));
+  float* scratch =
+      arena.zeros<float>(std::size_t(kDeformedRows + 2) * lanes * padded(responses.area.right - responses.area.left));
   for (int v = 0; v < responses.vectors; ++v) {
     const Term* own = terms.data() + v * lanes;
     if (gains) {

@@ -204,3 +204,24 @@ def test_star_scores(seed, shape, count, part_shape, extra_octave, padding):
     scores, components = np.reshape([expected[tuple(place)] for place in found.places], (-1, 2)).T
     assert_allclose(found.scores, scores, atol=2e-5)
     assert (found.components != components).sum() <= 1  # two may tie to within rounding
+
+
+@given(seeds, sizes(30, 90), sizes(1, 20), st.sampled_from([0, 1e-5, 0.02]), st.integers(0, 60))
+def test_rough_scores_hide_no_window(seed, shape, root_shape, noise, count):
+    """Equal weights are rounded worst, and near copies of a star or of a place are the hardest to tell apart."""
+    rng = np.random.default_rng(seed)
+
+    def star():
+        root, parts = rng.normal(0.01, noise, (*root_shape, 32)), rng.normal(0.01, noise, (2, 6, 6, 32))
+        return Component(root, np.zeros(2), parts, np.zeros((2, 2), int), np.full((2, 4), 1e-4))
+
+    model, image = Model("x", (star(), star()), padding=(20, 20)), random_image(seed, shape)
+    scanner = Scanner([model])
+    every = scanner.scan(image, 1)
+    assert_array_equal(scanner.scan(image, 1, limit=count).places, every.places[:count])
+    for threshold in np.nextafter(rng.choice(every.scores, 3), np.float32(-np.inf)) if len(every) else ():
+        assert_array_equal(scanner.scan(image, 1, threshold=threshold).places, every.places[every.scores > threshold])
+    best = scanner.scan(image, 1, latent=True, boxes=[0, 0, 50, 50])
+    assert_array_equal(best.scores[:1], every.scores[:1])
+    expected = plain_scores(model, image, 1)
+    assert_allclose(every.scores, [expected[tuple(place)][0] for place in every.places], rtol=2e-6, atol=2e-5)
