@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from levan import _core
@@ -47,6 +48,17 @@ def paths(shared, pytestconfig):
 @pytest.fixture(scope="session")
 def photos(paths):
     return [load_image(path).copy() for path in paths]
+
+
+@pytest.fixture(scope="session")
+def camera_photos(paths, tmp_path_factory):
+    """A mosaic of 12 megapixels, saved upright and on its side."""
+    folder, mosaic, exif = tmp_path_factory.mktemp("camera"), Image.new("RGB", (4000, 3000)), Image.Exif()
+    for index in range(64):
+        mosaic.paste(Image.open(paths[index % len(paths)]), (index % 8 * 500, index // 8 * 375))
+    for name, exif[0x0112] in {"upright": 1, "on its side": 6}.items():
+        mosaic.save(folder / f"{name}.jpg", quality=90, exif=exif)
+    return folder
 
 
 @pytest.fixture(scope="session")

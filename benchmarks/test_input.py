@@ -3,16 +3,13 @@
 import csv
 import json
 import os
-import subprocess
-import sys
-import time
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
 
 import levan
-from levan.images.listing import list_images
 from levan.images.loading import load_image
 
 BOXES = 7  # an image, as in COCO
@@ -21,17 +18,6 @@ BOXES = 7  # an image, as in COCO
 def decode(path):
     with Image.open(path) as image:
         image.load()
-
-
-@pytest.fixture(scope="module")
-def camera_photos(paths, tmp_path_factory):
-    """A mosaic of 12 megapixels, saved upright and on its side."""
-    folder, mosaic, exif = tmp_path_factory.mktemp("camera"), Image.new("RGB", (4000, 3000)), Image.Exif()
-    for index in range(64):
-        mosaic.paste(Image.open(paths[index % len(paths)]), (index % 8 * 500, index // 8 * 375))
-    for name, exif[0x0112] in {"upright": 1, "on its side": 6}.items():
-        mosaic.save(folder / f"{name}.jpg", quality=90, exif=exif)
-    return folder
 
 
 def test_small_photos(measure, paths):
@@ -43,6 +29,11 @@ def test_small_photos(measure, paths):
 def test_camera_photos(measure, camera_photos, name):
     inputs = [camera_photos / f"{name}.jpg"]
     assert measure(f"load 12 megapixels, {name}", "levan", load_image, inputs, {"decoding": decode})[0].size == 36e6
+
+
+def test_camera_photos_for_learning(measure, camera_photos):
+    shrunk, inputs = partial(load_image, max_side=500), [camera_photos / "upright.jpg"]
+    assert measure("load 12 megapixels at 500", "levan", shrunk, inputs, {"decoding": decode})[0].shape == (375, 500, 3)
 
 
 def write_dataset(folder, form, count, photo):
@@ -84,25 +75,3 @@ def test_data_sets(measure, paths, tmp_path, form, count):
     least = {"parsing": parse_and_read_headers}
     (samples,) = measure(f"read {form}, {count} images", "levan", levan.read_dataset, [tmp_path], least)
     assert sum(len(sample.boxes) for sample in samples) == BOXES * count
-
-
-@pytest.mark.parametrize("options", ["", "--fast", "--fast --format voc --overwrite", "--fast --draw drawn"])
-def test_a_folder_on_the_command_line(benchmark, shared, tmp_path, options):
-    """A whole process by the clock. `extra_info` has the time of detection alone, on decoded pixels."""
-    (tmp_path / "photos").mkdir()
-    for path in (paths := list_images(shared / "data/background")[:100]):
-        (tmp_path / "photos" / path.name).symlink_to(path)
-    command = [sys.executable, "-m", "levan", "detect", "person", "photos", "--jobs", "1", *options.split()]
-    detector, photos, least = levan.load("person"), list(map(load_image, paths)), []
-
-    def detect_alone():
-        started = time.perf_counter()
-        assert sum(map(len, detector.detect_many(photos, fast="--fast" in options, n_jobs=1)))
-        least.append(time.perf_counter() - started)
-
-    def run():
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-
-    benchmark.pedantic(run, setup=detect_alone, rounds=2)
-    benchmark.extra_info["detection alone"] = min(least)
-    print(f"\n100 photos, {options}: {benchmark.stats['min']:.2f} s; detection alone {min(least):.2f} s")

@@ -1,7 +1,8 @@
-"""Detections as JSON, COCO, VOC and YOLO. `name` is always the image's name as the file should give it."""
+"""Detections as a table, JSON, COCO, VOC and YOLO. `name` is the image's name as the file should give it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from math import isnan
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
@@ -16,21 +17,35 @@ if TYPE_CHECKING:
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
+def table_lines(
+    results: Iterable[tuple[str, "Detections"]], image_width: int, label_width: int, has_phrases: bool
+) -> Iterator[str]:
+    """A row for each detection as it comes, under a heading if there is any."""
+    row = f"{{:{max(5, image_width)}}}  {{:{max(5, label_width)}}}  {{:>6}}  {{:>10}}"
+    row += "  {:>5}" * 4 + "  {}" * has_phrases
+    heading = [row.format("image", "label", "score", "confidence", "x1", "y1", "x2", "y2", "phrase")]
+    for name, found in results:
+        for index in range(len(found)):
+            confidence = f"{found.confidences[index]:.2f}".replace("nan", "-")
+            figures = f"{found.scores[index]:.3f}", confidence, *map(round, found.boxes[index].tolist())
+            yield from heading
+            yield row.format(name, found.labels[index], *figures, found.phrases[index])
+            heading = []
+
+
 def json_record(name: str, found: "Detections") -> dict[str, Any]:
     """Everything known of one image, as JSON values."""
     width, height = (None, None) if found.error else found.image_size
-    detections = [
-        {
-            "label": str(found.labels[index]),
-            "phrase": str(found.phrases[index]),
-            "score": round(float(found.scores[index]), 6),
-            "confidence": None if np.isnan(found.confidences[index]) else round(float(found.confidences[index]), 6),
-            "box": _rounded(found.boxes[index]),
-            "component": int(found.components[index]),
-            "parts": [_rounded(part) for part in found.parts[index] if np.isfinite(part).all()],
-        }
-        for index in range(len(found))
-    ]
+    columns = {
+        "label": found.labels.tolist(),
+        "phrase": found.phrases.tolist(),
+        "score": _rounded(found.scores, 6),
+        "confidence": [None if isnan(value) else value for value in _rounded(found.confidences, 6)],
+        "box": _rounded(found.boxes),
+        "component": found.components.tolist(),
+        "parts": [[part for part in parts if not isnan(part[0])] for parts in _rounded(found.parts)],
+    }
+    detections = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return {"image": name, "width": width, "height": height, "error": found.error, "detections": detections}
 
 
@@ -49,8 +64,8 @@ def coco_document(results: Iterable[tuple[str, "Detections"]], labels: Sequence[
         if found.error:
             continue
         images.append({"id": image_id, "file_name": name, "width": found.image_size[0], "height": found.image_size[1]})
-        for box, score, label in zip(found.boxes, found.scores, found.labels, strict=True):
-            x, y, width, height = _rounded(np.r_[box[:2], box[2:] - box[:2]])
+        boxes = _rounded(np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]))
+        for (x, y, width, height), score, label in zip(boxes, _rounded(found.scores, 6), found.labels, strict=True):
             annotations.append(
                 {
                     "id": len(annotations) + 1,
@@ -59,7 +74,7 @@ def coco_document(results: Iterable[tuple[str, "Detections"]], labels: Sequence[
                     "bbox": [x, y, width, height],
                     "area": round(width * height, 2),
                     "iscrowd": 0,
-                    "score": round(float(score), 6),
+                    "score": score,
                 }
             )
     categories = [{"id": index, "name": label} for index, label in enumerate(labels, 1)]
@@ -96,5 +111,5 @@ def _add(parent: ElementTree.Element, **children: object) -> None:
         ElementTree.SubElement(parent, tag).text = _NOT_XML.sub("\ufffd", str(value))
 
 
-def _rounded(values: Floats) -> list[float]:
-    return [round(value, 2) for value in values.tolist()]
+def _rounded(values: Floats, digits: int = 2) -> Any:
+    return values.astype(float).round(digits).tolist()

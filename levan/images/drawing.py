@@ -20,7 +20,7 @@ def draw_boxes(
     `parts` holds each box's part boxes, drawn thinner; rows of NaN are left out. Captions that differ only in a
     closing number share a colour.
     """
-    picture = Image.fromarray(image).copy()
+    picture = Image.fromarray(image)
     pen = ImageDraw.Draw(picture)
     line = max(2, round(max(picture.size) / 250))
     font = ImageFont.load_default(6 * line + 1)

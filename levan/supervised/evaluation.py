@@ -165,8 +165,13 @@ def evaluate(
             logger.warning("skipped: %s", found.error)
             skipped.append(found.error)
             continue
+        present = set(map(label_key, sample.labels))
         for own, name in names.items():
-            truth, mine = sample.only(name), found.labels == own
+            mine = found.labels == own
+            if label_key(name) not in present:  # as most labels are, so it pays to match nothing
+                judged[own].append((found.scores[mine], np.zeros(np.count_nonzero(mine), bool), 0))
+                continue
+            truth = sample.only(name)
             right, counted = match_boxes(found.boxes[mine], truth.boxes, truth.difficult, overlap)
             judged[own].append((found.scores[mine][counted], right[counted], _count_objects(truth)))
 

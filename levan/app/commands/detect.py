@@ -11,6 +11,7 @@ import typer
 
 from levan.app.options import Fast, Jobs, ModelName, Scheduler, load_detector
 from levan.errors import InputError
+from levan.jobs import thread_map
 from levan.runs.cluster import use_scheduler
 from levan.runs.files import check_writable, write_text
 from levan.runs.progress import track
@@ -85,6 +86,11 @@ def command(
     if not overwrite:
         batch.refuse_to_replace([*drawings, *files, *classes])
 
+    def drawn(found: "Detections", place: Path) -> "Detections":
+        if not found.error:
+            batch.save_drawing(found.plot(), place)
+        return found
+
     def results() -> Iterator[tuple[Path, "Detections"]]:
         found_in_each = detector.detect_many(
             list(names),
@@ -96,13 +102,13 @@ def command(
             fast=fast,
             n_jobs=jobs,
         )
-        for index, (path, found) in enumerate(zip(track(names, "Detecting"), found_in_each, strict=True)):
+        if draw:
+            found_in_each = thread_map(lambda pair: drawn(*pair), zip(found_in_each, drawings, strict=True), jobs)
+        for path, found in zip(track(names, "Detecting"), found_in_each, strict=True):
             if found.error and len(names) == 1:
                 raise InputError(found.error)
             if found.error:
                 skipped.append(found.error)
-            elif draw:
-                batch.save_drawing(found.plot(), drawings[index])
             counts.append(len(found))
             yield path, found
 
@@ -124,7 +130,8 @@ def command(
             _emit([f"[\n{records}\n]"], out)
         else:
             has_phrases = any(component.phrase for component in detector.components)
-            _emit(_table(results(), max(len(str(path)) for path in names), max(map(len, labels)), has_phrases), out)
+            widths = max(len(str(path)) for path in names), max(map(len, labels))
+            _emit(writing.table_lines(((str(path), found) for path, found in results()), *widths, has_phrases), out)
     _summarise(counts, skipped, [place for place in (folder or out, draw) if place])
 
 
@@ -134,21 +141,6 @@ def _check_outputs(images: Iterable[Path], outputs: list[Path]) -> None:
         if path.resolve() in inputs:
             raise InputError(f"{path} is one of the images, and would be lost: write somewhere else")
         check_writable(path)
-
-
-def _table(
-    results: Iterable[tuple[Path, "Detections"]], image_width: int, label_width: int, has_phrases: bool
-) -> Iterator[str]:
-    row = f"{{:{max(5, image_width)}}}  {{:{max(5, label_width)}}}  {{:>6}}  {{:>10}}"
-    row += "  {:>5}" * 4 + "  {}" * has_phrases
-    heading = [row.format("image", "label", "score", "confidence", "x1", "y1", "x2", "y2", "phrase")]
-    for path, found in results:
-        for index in range(len(found)):
-            confidence = f"{found.confidences[index]:.2f}".replace("nan", "-")
-            figures = f"{found.scores[index]:.3f}", confidence, *map(round, found.boxes[index].tolist())
-            yield from heading
-            yield row.format(str(path), found.labels[index], *figures, found.phrases[index])
-            heading = []
 
 
 def _emit(lines: Iterable[str], out: Path | None) -> None:

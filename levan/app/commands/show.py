@@ -34,8 +34,9 @@ def command(
     drawn = originals[:most]
     captions = [f"{one.label} {n}: {_summary(component)}" for one, n, component in drawn]
     out = out or Path(f"{safe_name(models[0].label) + '-model' if len(models) == 1 else 'models'}.png")
+    sheet = contact_sheet([component_picture(component) for _, _, component in drawn], captions)
     with atomic_write(out) as file:
-        contact_sheet([component_picture(component) for _, _, component in drawn], captions).save(file, "PNG")
+        sheet.save(file, "PNG", compress_level=2)
     print(f"\nDrew the root, parts and deformation costs of {len(drawn)} of {len(originals)} shapes in {out}")
 
 
