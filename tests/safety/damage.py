@@ -1,4 +1,4 @@
-"""The ways in which the fuzzers damage a valid file. `.ci/fuzz` runs them for longer, with new seeds."""
+"""The ways in which the fuzzers damage a valid file or argument. `.ci/fuzz` runs them for longer, with new seeds."""
 
 import copy
 import json
@@ -66,6 +66,23 @@ def damage_array(rng, array):
             return np.resize(array, pick(rng, [shape, shape, shape[1:], [*shape, 1]]))
         where = rng.random(array.shape) < pick(rng, [0.1, 1])
         return np.where(where, float(pick(rng, NUMBERS)), array).astype(array.dtype)
+
+
+def relaid(rng, array):
+    """The same values, in another order in memory or at an address that is not aligned."""
+    shifted = np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+    return [array, array, np.array(array, order="F"), np.flip(np.flip(array).copy()), shifted][rng.integers(5)]
+
+
+def spoiled(rng, array):
+    """Laid out anew, and now and then damaged."""
+    array = array.astype(np.float32) if array.dtype == float and rng.random() < 0.7 else array
+    return relaid(rng, damage_array(rng, array) if rng.random() < 0.25 else array)
+
+
+def rarely(rng, value):
+    """`value`, or now and then anything."""
+    return pick(rng, VALUES) if rng.random() < 0.03 else value
 
 
 def damage_archive(rng, source, path):
