@@ -33,7 +33,7 @@ DATA_SETS = {
     "cvat": {"annotations.xml": CVAT},
     "coco": {"instances_train.json": json.dumps(COCO)},
     "yolo": {"data.yaml": yaml.dump(YOLO), **YOLO_FILES},
-    "darknet": {"classes.txt": "cat\ndog\n", **YOLO_FILES},
+    "darknet": {"classes.txt": "cat\ndog\n", "train.txt": "images/a.png\n", **YOLO_FILES},
     "csv": {"boxes.csv": 'filename,label,xmin,ymin,xmax,ymax,split\na.png,"cat",1,2,20,25,train\nb.png,,,,,,val\n'},
     "spreadsheet": {"boxes.csv": "My boxes\r\nImage;Class;cx;cy;w;h\r\na.png;cat;10,5;12;8;1 000\r\n"},
     "headless": {"boxes.csv": "images/a.png,1,2,20,25,cat\nimages/b.png,,,,,\n"},
