@@ -104,6 +104,7 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
+@np.errstate(over="ignore")  # what overflows is refused as not finite
 def _numbers(name: str, values: ArrayLike) -> Floats:
     try:
         return np.asarray(values).astype(np.float32, casting="same_kind", copy=False)

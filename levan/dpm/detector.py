@@ -57,6 +57,8 @@ class _Options:
             value = getattr(self, name)
             if value is not None and (not isinstance(value, Real) or isnan(value) or not least <= float(value) <= most):
                 raise InputError(f"{name} must be a number from {least} to {most}, got {value!r}")
+        if self.threshold is not None and abs(float(self.threshold)) > 1e38:  # scores are float32
+            object.__setattr__(self, "threshold", inf if self.threshold > 0 else -inf)
         if not isinstance(self.fast, bool | np.bool_):
             raise InputError(f"fast must be True or False, got {self.fast!r}")
         if self.max_detections is not None:

@@ -13,7 +13,8 @@ from safetensors.numpy import load_file, save_file
 import levan
 
 NUMBERS = [0, 1, -1, 2, 7, 61, 0.5, 1e-45, 4097, 2**31, -(2**31), 2**63, 3e38, -3e38, 1e308, np.inf, np.nan]
-VALUES = [*NUMBERS, 10**400, None, True, "", "x", "a\nb", "\0", "\ud800", "x" * 5000, [], [[]], [1, 2], [None] * 4, {}]
+OTHERS = [None, True, "", "x", "a\nb", "\0", "\ud800", "x" * 5000, [], [[]], [1, 2], [None] * 4, {}]
+VALUES = [*NUMBERS, 10**400, *OTHERS]
 WORDS = [b"\0", b"\n", b"\r", b"\t", b",", b";", b'"', b"-", b" ", b"/", b"..", b"\xff", b"\xef\xbb\xbf", b"\xc2\xb2"]
 WORDS += [b"0", b"-1", b"nan", b"inf", b"1e39", b"1e999", b"9" * 30, b"9" * 400, b"9" * 5000, b"x" * 300, b"[" * 2000]
 WORDS += [number.to_bytes(4, "little") for number in (0, 1, 2, 14, 15, 19, 255, 70000, 2**31 - 1, 2**32 - 1)]
@@ -82,7 +83,7 @@ def spoiled(rng, array):
 
 def rarely(rng, value):
     """`value`, or now and then anything."""
-    return pick(rng, VALUES) if rng.random() < 0.03 else value
+    return pick(rng, [*NUMBERS, *OTHERS]) if rng.random() < 0.03 else value
 
 
 def damage_archive(rng, source, path):

@@ -167,3 +167,11 @@ def test_matching(rng):
     width = 4 * length(rng, 128)
     points, rows = (rng.integers(0, 128, (n, width), np.uint8) for n in (length(rng, 100), length(rng, 40) - 1))
     assert_equal(Centres(points).nearest(rows), np.square(rows[:, None].astype(int) - points).sum(2).argmin(1))
+
+
+def test_numbers_beyond_float32(picture):
+    detect = levan.load("horse").detect
+    assert_equal(detect(picture, threshold=-1e308).scores, detect(picture, threshold=-np.inf).scores)
+    assert not len(detect(picture, threshold=1e308))
+    with pytest.raises(levan.InputError, match="must be finite"):
+        levan.correlate(np.full((2, 2, 32), 1e308), np.ones((1, 1, 32)))

@@ -42,7 +42,7 @@ def images():
     return [rng.integers(0, 256, (60 + 9 * index, 110 - 7 * index, 3), np.uint8) for index in range(6)]
 
 
-@pytest.fixture(scope="module", params=[{}], ids=["exact"])
+@pytest.fixture(scope="module", params=[{}, {"fast": True}], ids=["exact", "fast"])
 def options(request):
     return {"threshold": -1.3, "interval": 3} | request.param
 
@@ -71,7 +71,7 @@ def test_threads_share_a_detector_from_its_first_use(images, options, expected):
 @pytest.mark.skipif(sys.platform != "linux", reason="fork without exec is safe only on Linux")
 @pytest.mark.skipif(os.environ.get("LEVAN_SANITIZER") is not None, reason="a sanitizer's own locks do not survive it")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("is_used", [True])
+@pytest.mark.parametrize("is_used", [True, False])
 def test_a_fork_while_other_threads_detect(images, options, expected, is_used):
     """The other threads are inside the engine, or are preparing new detectors, when the child is cut off from them."""
     detector, stop = levan.load(NAMES), threading.Event()
