@@ -107,7 +107,7 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
 @np.errstate(over="ignore")  # what overflows is refused as not finite
 def _numbers(name: str, values: ArrayLike) -> Floats:
     try:
-        return np.asarray(values).astype(np.float32, casting="same_kind", copy=False)
+        return np.require(np.asarray(values).astype(np.float32, casting="same_kind", copy=False), requirements="A")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
 

@@ -136,6 +136,7 @@ def solve_rows(
     """
     if isinstance(rows, list):
         weights = _aligned(rows[0][0].shape[1] + 1)
+        rows = [(np.require(array, requirements="A"), chosen) for array, chosen in rows]
         problem = Problem.of_dense(rows, rows[0][0].dtype == np.uint8, bias, weights)
     else:
         weights = _aligned(rows.shape[1] + 1)

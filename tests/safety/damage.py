@@ -69,10 +69,13 @@ def damage_array(rng, array):
         return np.where(where, float(pick(rng, NUMBERS)), array).astype(array.dtype)
 
 
+def unaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
 def relaid(rng, array):
     """The same values, in another order in memory or at an address that is not aligned."""
-    shifted = np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
-    return [array, array, np.array(array, order="F"), np.flip(np.flip(array).copy()), shifted][rng.integers(5)]
+    return [array, array, np.array(array, order="F"), np.flip(np.flip(array).copy()), unaligned(array)][rng.integers(5)]
 
 
 def spoiled(rng, array):

@@ -13,7 +13,7 @@ from levan.codebook.patches import LENGTH, working_image
 from levan.dpm.model import Component, Model
 from levan.dpm.scanning import Scanner
 
-from .damage import attempt, generators, pick, rarely, relaid, spoiled
+from .damage import attempt, generators, pick, rarely, relaid, spoiled, unaligned
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -175,3 +175,11 @@ def test_numbers_beyond_float32(picture):
     assert not len(detect(picture, threshold=1e308))
     with pytest.raises(levan.InputError, match="must be finite"):
         levan.correlate(np.full((2, 2, 32), 1e308), np.ones((1, 1, 32)))
+
+
+def test_arrays_that_are_not_aligned():
+    """As np.frombuffer and np.memmap give them. Reading these in place would be undefined, which UBSan reports."""
+    cells = np.random.default_rng(0).random((8, 8, 32), np.float32)
+    assert_equal(levan.correlate(unaligned(cells), unaligned(cells[:3, :3])), levan.correlate(cells, cells[:3, :3]))
+    fits = [levan.LinearSVM().fit(rows, [0, 1] * 4).coef_ for rows in (unaligned(cells[0]), cells[0])]
+    assert_equal(*fits)

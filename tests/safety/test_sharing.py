@@ -10,25 +10,28 @@ from functools import partial
 import numpy as np
 import pytest
 from joblib import Parallel, delayed
+from matplotlib.cbook import get_sample_data
 from numpy.testing import assert_equal
+from PIL import Image
 
 import levan
 
-NAMES = ["horse", "car"]
-# After every 1,000 detections, prints the boxes found, the resident bytes, the Python blocks and the open files.
+NAMES = ["person", "car"]
+PORTRAIT = get_sample_data("grace_hopper.jpg", asfileobj=False)
+# After each 500 exact and 500 fast detections, prints the boxes found, resident bytes, Python blocks and open files.
 LONG_RUN = """
-import gc, os, sys, numpy, levan
-from levan.dpm.model import Model
-detector = levan.Detector([Model("horse", levan.load("horse").components[:2], interval=2, voting=True)])
-rng = numpy.random.default_rng(0)
-images = [rng.integers(0, 256, (*rng.integers(40, 56, 2), 3), "u1") for _ in range(50)]
+import dataclasses, gc, os, sys, PIL.Image, levan
+detector = levan.Detector([dataclasses.replace(levan.load("person").models[0], interval=2)])
+images = [PIL.Image.open(sys.argv[1]).resize((70 + i % 10, 80 + i // 5)) for i in range(50)]
 for _ in range(10):
-    found = sum(len(detector.detect(image, threshold=-5, n_jobs=1 + i % 2)) for i, image in enumerate(images * 16))
-    found += sum(map(len, detector.detect_many(images * 4, threshold=-5, n_jobs=2)))
+    found = []
+    for options in {"threshold": -2}, {"threshold": -2, "fast": True}:
+        count = sum(len(detector.detect(image, n_jobs=1 + i % 2, **options)) for i, image in enumerate(images * 8))
+        found.append(count + sum(map(len, detector.detect_many(images * 2, n_jobs=2, **options))))
     gc.collect()
     with open("/proc/self/statm") as file:
         resident = int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")
-    print(found, resident, sys.getallocatedblocks(), len(os.listdir("/proc/self/fd")))
+    print(min(found), resident, sys.getallocatedblocks(), len(os.listdir("/proc/self/fd")))
 """
 
 
@@ -38,8 +41,8 @@ def rows(found):
 
 @pytest.fixture(scope="module")
 def images():
-    rng = np.random.default_rng(0)
-    return [rng.integers(0, 256, (60 + 9 * index, 110 - 7 * index, 3), np.uint8) for index in range(6)]
+    with Image.open(PORTRAIT) as photo:
+        return [np.asarray(photo.resize((100 - 2 * index, 105 + 4 * index))) for index in range(6)]
 
 
 @pytest.fixture(scope="module", params=[{}, {"fast": True}], ids=["exact", "fast"])
@@ -108,9 +111,9 @@ def test_worker_processes(images, options, expected):
 
 
 def test_memory_is_flat_over_10000_detections(capped):
-    table = np.loadtxt(capped(LONG_RUN, megabytes=2048, seconds=300).splitlines(), int)
-    print(table)
+    table = np.loadtxt(capped(LONG_RUN, PORTRAIT, megabytes=2048, seconds=300).splitlines(), int)
     found, resident, blocks, files = table.T
-    assert len(found) == 10 and found.min() >= 1000
-    assert resident[-1] - resident[1] < 1 << 20  # 130 bytes a detection
+    assert len(found) == 10 and found.min() >= 100
+    # Scratch memory grows by a step whenever more threads than ever overlap. A leak would grow in every round.
+    assert np.median(np.diff(resident)) < 1 << 17 and resident[-1] - resident[0] < 16 << 20
     assert blocks[-1] - blocks[1] < 400 and files[-1] == files[1]
