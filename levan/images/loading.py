@@ -20,7 +20,7 @@ MAX_PIXELS, MAX_LENGTH = 128_000_000, 1_000_000
 MAX_FILE_BYTES = 1 << 30  # holds the largest image, uncompressed at 16 bits with alpha
 # Formats that photos come in. Pillow knows more, some of which it hands to outside programs.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
-_ORIENTATION_TAG = 0x0112
+_ORIENTATION_TAG, _PHOTOMETRIC_TAG = 0x0112, 0x0106
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -113,8 +113,10 @@ def _opened(source: ImageLike) -> Iterator[Image.Image]:
         raise InputError(f"cannot read {name}: it is over the limit of {MAX_PIXELS:,} pixels") from error
     except MemoryError as error:
         raise InputError(f"cannot read {name}: there is not enough memory to decode it") from error
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or f'it is cut off or damaged: {error}'}") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged data
-        raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+        raise InputError(f"cannot read {name}: {error}") from error
 
 
 def _checked_size(width: int, height: int) -> tuple[int, int]:
@@ -168,9 +170,11 @@ def _from_deep_grey(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
     if image.mode == "I" and image.format != "PPM":  # 32 bits, of which any number may be in use
         low, high = values.min(), values.max()
-        if low < 0 or high > 65535 or 0 < high < 256:
+        if low < 0 or high > 65535:
             raise InputError(f"it has signed or 32-bit values, {low}..{high}, on no known scale; convert it to 8 bits")
     grey = _to_bytes(values.astype(np.uint16))
+    if getattr(image, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == 0:  # white is zero, which Pillow heeds only up to 8 bits
+        grey = ~grey
     if (transparent := image.info.get("transparency")) is not None:
         grey[values == transparent] = 255
     return Image.fromarray(grey)
@@ -180,6 +184,8 @@ def _to_bytes(array: NDArray[Any]) -> Bytes:
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind == "u" and array.itemsize == 2:
+        if 0 < (high := array.max()) < 256:  # which would be all black
+            raise InputError(f"16-bit values that end at {high} are on no known scale; convert the image to 8 bits")
         return np.asarray(array >> 8, np.uint8)
     if array.dtype.kind != "f":
         raise InputError(f"an image array must be uint8, uint16 or float, got {array.dtype}")

@@ -1,6 +1,7 @@
 """Phrases as text: the user's own lists, and those that are not worth a query or should not be one."""
 
 import csv
+import logging
 import os
 import re
 import unicodedata
@@ -9,12 +10,15 @@ from pathlib import Path
 
 from levan.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 MAX_PHRASE_CHARACTERS = 100
 MAX_LIST_BYTES = 5_000_000
 _WORD_HEADINGS = {"word", "words", "concept", "concepts", "keyword", "keywords", "term", "terms"}  # or entries
 _PHRASE_HEADINGS = {"phrase", "phrases", "query", "queries", "ngram", "ngrams", "variation", "variations"}
 _PHRASE_HEADINGS |= _WORD_HEADINGS
 _TITLE_ROWS = 5
+_BULLET = re.compile(r"^\s*([-*\u2022]|\d{1,4}[.)])\s+")
 _COUNT_HEADINGS = {"count", "counts", "frequency", "freq", "n"}
 _SEXUAL = re.compile(
     r"""(porn|erotic|fetish|masturbat|orgasm|ejaculat|copulat|fornicat|prostitut|genital|sodom|zoophil|pa?edophil
@@ -94,7 +98,7 @@ def _read_rows(path: Path) -> list[tuple[str, int]]:
         raise InputError(f"{path} is not UTF-8 text; save it as plain text or CSV in UTF-8")
     rows: list[tuple[int, list[str]]] = []
     columns: list[int] = []
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate((_BULLET.sub("", line) for line in text.splitlines()), 1):
         if line.startswith('"') and line.count('"') % 2:
             raise InputError(f"{path}, line {number}: a quote is not closed; does a cell hold a line break?")
         separator = next((mark for mark in "\t;|" if mark in line), ",")
@@ -104,11 +108,25 @@ def _read_rows(path: Path) -> list[tuple[str, int]]:
                 i for names in (_PHRASE_HEADINGS, _COUNT_HEADINGS) for i, cell in enumerate(cells) if cell in names
             ]
             rows.clear()  # what lies above a header is a title
-        elif not line.lstrip(' "').startswith(("#", "sep=")):
+        elif not line.lstrip(' "').startswith(("#", "sep=", "```")):
             chosen = [cells[i] for i in columns if i < len(cells)] if columns else cells
             if filled := [cell for cell in chosen if any(map(str.isalnum, cell))]:
                 rows.append((number, filled))
+    rows = rows if columns else _without_title(rows, path)
     return [_read_row(cells, f"{path}, line {number}") for number, cells in rows if cells[0] != "total"]
+
+
+def _without_title(rows: list[tuple[int, list[str]]], path: Path) -> list[tuple[int, list[str]]]:
+    """A list with no header, less a first line that is unlike the rest. One that only stands apart may be an entry."""
+    if len(rows) < 2 or len(rows[0][1]) > 1:
+        return rows
+    (number, (first,)), rest = rows[0], rows[1:]
+    stands_apart = rest[0][0] > number + 1
+    if first.endswith(":") or (stands_apart and all(len(cells) > 1 for _, cells in rest)):
+        return rest
+    if stands_apart and len(rest) > 1 and rest[1][0] == rest[0][0] + 1:
+        logger.warning("%s, line %d: %r is read as an entry; if it is a title, start it with #", path, number, first)
+    return rows
 
 
 def _is_header(cells: list[str], number: int, filled_above: list[int]) -> bool:

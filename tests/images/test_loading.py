@@ -1,5 +1,6 @@
 import io
 import os
+import struct
 
 import numpy as np
 import pytest
@@ -58,7 +59,9 @@ def test_colour_modes_give_their_clean_equivalent(clean):
     frames = encoded(picture, "GIF", save_all=True, append_images=[ImageOps.invert(picture)])
     assert distance(load_image(frames), clean) < 6
     deep = grey.astype(np.uint16) * 257
-    for data in (encoded(grey), encoded(deep), encoded(deep, "PPM"), encoded(grey / np.float32(255), "TIFF")):
+    black_is_zero, white_is_zero = (struct.pack("<HHII", 0x0106, 3, 1, value) for value in (1, 0))
+    scan = encoded(~deep, "TIFF").replace(black_is_zero, white_is_zero)
+    for data in (encoded(grey), encoded(deep), encoded(deep, "PPM"), encoded(grey / np.float32(255), "TIFF"), scan):
         assert np.array_equal(load_image(data), np.dstack([grey] * 3))
 
 
@@ -93,6 +96,7 @@ def test_arrays_of_any_layout_and_depth(clean):
         (np.full((4, 4, 3), 200.0), "0..1"),
         (np.full((4, 4), np.nan), "0..1"),
         (np.zeros((4, 4, 3), np.int64), "int64"),
+        (np.full((4, 4, 3), 255, np.uint16), "no known scale"),
         (np.zeros((3, 8, 8), np.uint8), r"\(3, 8, 8\)"),
         (np.zeros(5, np.uint8), "shape"),
         (np.zeros((0, 4, 3), np.uint8), "4x0"),
@@ -111,6 +115,13 @@ def test_bad_files_are_named_with_the_cause(tmp_path, clean):
     for name, cause in {"empty": "is empty", "page": "not an image", "cut": "truncated", "absent": "No such"}.items():
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             load_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("form", ["PNG", "WEBP", "GIF", "TIFF", "BMP"])
+def test_a_cut_off_file_is_said_to_be(clean, form):
+    whole = encoded(clean, form)
+    with pytest.raises(InputError, match="cut off"):
+        load_image(whole[: 2 * len(whole) // 3])
 
 
 def test_max_side_only_shrinks_and_leaves_the_source_alone(clean):

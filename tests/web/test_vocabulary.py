@@ -219,10 +219,17 @@ def test_a_login_page_is_not_kept_as_the_small_corpus(web, tmp_path):
         '\ufeffMy list;\r\n\r\nPhrase;Count\r\n"White  Horse";30\r\n;\r\njumping horse; 7\r\nhorse eye;12;\r\n',
         "count,note,phrase\r7.0,,jumping horse\r30,check,white horse\r12,,horse eye\r49,,Total",
         "# mine\nwhite horse,10\nhorse eye,12\nwhite horse,20\njumping horse,7\n",
+        "My report\t\n\t\nwhite horse\t30\nhorse eye\t12\njumping horse\t7",
+        "```csv\nKinds of horse:\n- white horse,30\n2. horse eye,12\n\u2022 jumping horse,7\n```",
     ],
 )
 def test_phrase_lists_as_people_save_them(write, text):
     assert levan.vocabulary("horse", phrases=write(text)) == EXPECTED
+
+
+def test_a_first_line_that_may_be_a_title_is_kept_and_pointed_out(write, caplog):
+    assert len(levan.vocabulary("horse", phrases=write("Horses\n\nbay horse\n1925 horse"))) == 3
+    assert "line 1: 'horses' is read as an entry" in caplog.text
 
 
 @pytest.mark.parametrize("top", ["", "Word\n", "My words\n\nConcept\n"])
