@@ -62,8 +62,7 @@ std::vector<std::pair<double, py::object>> hog_pyramid(const py::array& image, i
     py::gil_scoped_release unlocked;
     Scratch arena;
     const Image planes = pixels.planes(arena);
-    parallel_for(interval, threads, python_signals(), [&](int chain, const Checkpoint&) {
-      Scratch scratch;
+    parallel_for(interval, threads, python_signals(), [&](int chain, const Checkpoint&, Arena& scratch) {
       compute_chain(planes, shape, chain, chains[chain], scratch);
     });
   }

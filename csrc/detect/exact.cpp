@@ -13,8 +13,7 @@ ExactScanner::ExactScanner(std::vector<Mixture> mixtures, int cell_size) : Scann
 std::vector<std::vector<Placement>> ExactScanner::search(const Image& image, int interval, const Query& query,
                                                          int threads, const Checkpoint& interrupt) const {
   std::vector<std::vector<Placement>> placements(interval);
-  parallel_for(interval, threads, interrupt, [&](int index, const Checkpoint& checkpoint) {
-    Scratch arena;
+  parallel_for(interval, threads, interrupt, [&](int index, const Checkpoint& checkpoint, Arena& arena) {
     Chain chain = plan(image, interval, index, query);
     compute(image, chain, arena);
     search_chain(chain, query, checkpoint, arena, placements[index]);

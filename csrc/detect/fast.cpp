@@ -45,8 +45,7 @@ std::vector<std::vector<Placement>> FastScanner::search(const Image& image, int 
     }
     if (query.with_features) make_room(own.chain, lasting);
   }
-  parallel_for(interval, threads, interrupt, [&](int index, const Checkpoint& checkpoint) {
-    Scratch arena;
+  parallel_for(interval, threads, interrupt, [&](int index, const Checkpoint& checkpoint, Arena& arena) {
     ByteChain& own = chains[index];
     compute(image, own.chain, arena);
     for (std::size_t l = 0; l < own.maps.size(); ++l) own.maps[l].encode(own.chain.levels[l].features.data);
@@ -54,7 +53,7 @@ std::vector<std::vector<Placement>> FastScanner::search(const Image& image, int 
       screen_chain(own, query, checkpoint, arena);
   });
   std::vector<std::vector<Placement>> placements(members_.size());
-  parallel_for(int(members_.size()), threads, interrupt, [&](int index, const Checkpoint& checkpoint) {
+  parallel_for(int(members_.size()), threads, interrupt, [&](int index, const Checkpoint& checkpoint, Arena&) {
     placements[index] = score_member(index, chains, query, checkpoint);
   });
   return placements;

@@ -8,12 +8,15 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/arena.hpp"
+
 namespace levan {
 
 // Called now and then during long work; it stops the work by throwing.
 using Checkpoint = std::function<void()>;
 
-// Calls task(index, checkpoint) for each index below `count`, in order of index as threads come free.
+// Calls task(index, checkpoint, arena) for each index below `count`, in order of index as threads come free. The
+// tasks of a thread reuse one arena, however large it grows.
 // `interrupt` runs on the calling thread only. The first exception stops all threads and is thrown again here.
 template <class Task>
 void parallel_for(int count, int threads, const Checkpoint& interrupt, Task task) {
@@ -27,9 +30,10 @@ void parallel_for(int count, int threads, const Checkpoint& interrupt, Task task
       if (is_caller && interrupt) interrupt();
     };
     try {
-      for (int index = next++; index < count; index = next++) {
+      Scratch arena;
+      for (int index = next++; index < count; index = next++, arena.rewind({})) {
         checkpoint();
-        task(index, checkpoint);
+        task(index, checkpoint, arena);
       }
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from levan.datasets.reading import count_labels, read_dataset
-from levan.dpm.detector import Detector
+from levan.dpm import sketching, whitening
+from levan.dpm.detector import Detector, load
 from levan.dpm.files import BUNDLED
-from levan.dpm.whitening import write_statistics
 from levan.runs.progress import show_progress
 from levan.supervised.training import train_samples
 
@@ -22,14 +22,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Retrain the bundled detectors on VOC2007 trainval.")
     parser.add_argument("dataset", type=Path, help="the VOC2007 folder")
     parser.add_argument("classes", nargs="*", help="all 20 by default")
-    parser.add_argument("--statistics", action="store_true", help="first measure the whitening statistics again")
+    parser.add_argument("--statistics", action="store_true", help="also measure the statistics that ship again")
     parser.add_argument("--out", type=Path, default=BUNDLED, help="where to save the detectors")
     parser.add_argument("--jobs", type=int, help="threads")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
+    photos = [sample.image for sample in read_dataset(arguments.dataset, "train")]
     if arguments.statistics:
-        write_statistics(sample.image for sample in read_dataset(arguments.dataset, "train")[:1000])
+        whitening.write_statistics(photos[:1000])
     samples = read_dataset(arguments.dataset, "trainval")
     with show_progress():
         for label in arguments.classes or sorted(count_labels(samples)):
@@ -38,6 +39,8 @@ def main() -> None:
             model = replace(model, provenance={**model.provenance, "data set": CREDIT})
             Detector([model]).save(arguments.out / f"{label}.levan")
             logger.info("%s took %.0f s of processor time", label, time.process_time() - started)
+    if arguments.statistics:
+        sketching.write_statistics(load("voc").components, photos[::40])
 
 
 if __name__ == "__main__":
