@@ -46,7 +46,8 @@ def finish(
     votes = model.voting and overlap is not None
     boxes = clip(found.windows, size)
     kept = _survivors(boxes, None if votes else overlap)
-    found, boxes = found[kept], boxes[kept]
+    if len(kept) < len(found):
+        found, boxes = found[kept], boxes[kept]
     boxes = clip(predicted_boxes(model, found, boxes), size) if predict_boxes else boxes
     kept = _survivors(boxes, overlap, mutual=votes)
     if not votes:

@@ -53,7 +53,8 @@ class Placements:
         return len(self.scores)
 
     def __getitem__(self, rows: Any) -> "Placements":
-        return Placements(*[array[rows] for array in vars(self).values()])
+        indices = np.arange(len(self))[rows]
+        return Placements(*[array.take(indices, axis=0) for array in vars(self).values()])
 
 
 class Scanner:
