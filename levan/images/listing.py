@@ -11,11 +11,11 @@ logger = logging.getLogger(__name__)
 
 _LITTER = {
     *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "lost+found"),
-    *("__macosx", "icon\r", "@eadir", "__pycache__", "readme", "license"),
+    *("__macosx", "icon\r", "@eadir", "__pycache__", "readme", "license", "report.html"),
 }
 _SIDECARS = {
     *(".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".yaml", ".yml", ".md", ".names", ".data", ".cache"),
-    *(".xmp", ".aae", ".log", ".zip", ".levan", ".mat", ".npy", ".npz", ".py", ".labels", ".pt"),
+    *(".xmp", ".aae", ".log", ".zip", ".levan", ".mat", ".npy", ".npz", ".py", ".labels", ".pt", ".safetensors"),
 }
 
 

@@ -82,7 +82,9 @@ def learn(
         run = Path(scratch if out is None else out)
         if run.exists() and not run.is_dir():
             raise InputError(f"cannot keep the run in {run}: it is not a folder")
-        negatives = None if background is None else _as_photos(background)
+        negatives = None if background is None else _as_photos(background, images)
+        if isinstance(images, str | os.PathLike):
+            images = FolderSource(images, concept, background)
         source = _as_source(concept, images, run, max_phrases, images_per_phrase, web_options)
         typed = [exclude] if isinstance(exclude, str) else exclude
         excluded = [phrase for each in typed for phrase in find_phrase(each, source.phrases())]
@@ -136,9 +138,9 @@ def learn(
     return detector
 
 
-def _as_photos(background: Folder | Iterable[Folder | Photo]) -> list[Photo]:
+def _as_photos(background: Folder | Iterable[Folder | Photo], images: object) -> list[Photo]:
     if isinstance(background, str | os.PathLike):
-        return photos_in(background)
+        return photos_in(background, images)
     items = list(background) if isinstance(background, Iterable) else [background]
     if not all(isinstance(item, str | os.PathLike | Photo) for item in items):
         raise InputError("background must be a folder or a list of image files")
@@ -147,7 +149,7 @@ def _as_photos(background: Folder | Iterable[Folder | Photo]) -> list[Photo]:
 
 def _as_source(
     concept: str,
-    images: Folder | Source | None,
+    images: Source | None,
     run: Path,
     budget: int | None,
     count: int | None,
@@ -157,9 +159,7 @@ def _as_source(
         from levan.webly.gathering import WebSource
 
         return WebSource(concept, run / "downloads", max_phrases=budget, images_per_phrase=count, **options)
-    if isinstance(images, str | os.PathLike):
-        images = FolderSource(images, concept, skip=run)
-    elif not hasattr(images, "thumbnails"):
+    if not hasattr(images, "thumbnails"):
         raise InputError(f"images must be a folder or a Source, got {type(images).__name__}")
     if options:
         from levan.webly.gathering import narrowed

@@ -78,9 +78,17 @@ class Source(Protocol):
         """About `count` full-sized images. Asked only of the phrases that survive pruning."""
 
 
-def photos_in(folder: str | os.PathLike[str]) -> list[Photo]:
-    """The images of a folder, in order of name."""
-    return [Photo(path) for path in list_images(folder)]
+def photos_in(folder: str | os.PathLike[str], other: object = None) -> list[Photo]:
+    """The images of a folder in order of name, less those of `other` if that is a folder within it."""
+    paths = list_images(folder)
+    if isinstance(other, str | os.PathLike):
+        home, inner = Path(folder).resolve(), Path(other).resolve()
+        if inner == home:
+            raise InputError(f"the images and the background are the same folder, {os.fspath(folder)}")
+        if home in inner.parents:
+            inner = folder / inner.relative_to(home)
+            paths = [path for path in paths if not path.is_relative_to(inner)]
+    return [Photo(path) for path in paths]
 
 
 def find_phrase(typed: str, phrases: Iterable[str]) -> list[str]:
@@ -99,17 +107,15 @@ def find_phrase(typed: str, phrases: Iterable[str]) -> list[str]:
 class FolderSource:
     """A folder with one subfolder a phrase. Images that lie in the folder itself belong to the concept's own name.
 
-    `skip` is a run folder, whose files are not images even if it lies among them.
+    The `background` is no phrase, even if it is one of the subfolders.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], concept: str, skip: Path | None = None) -> None:
+    def __init__(self, folder: str | os.PathLike[str], concept: str, background: object = None) -> None:
         self._photos: dict[str, list[Photo]] = {}
-        own = [os.path.relpath(skip / name, folder) for name in ("stages", "report.html") if skip]
-        for photo in photos_in(folder):
+        for photo in photos_in(folder, background):
             path = photo.path.relative_to(folder)
-            if not any(map(path.is_relative_to, own)):
-                phrase = " ".join(path.parts[0].replace("_", " ").split()) if len(path.parts) > 1 else ""
-                self._photos.setdefault(phrase or concept, []).append(photo)
+            phrase = " ".join(path.parts[0].replace("_", " ").split()) if len(path.parts) > 1 else ""
+            self._photos.setdefault(phrase or concept, []).append(photo)
         if not self.phrases():
             raise InputError(f"{folder} holds no images")
         self.images_per_phrase = max(IMAGES_PER_PHRASE, 1200 // len(self._photos))  # few phrases can each have more

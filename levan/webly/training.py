@@ -99,7 +99,7 @@ class _Trainer:
         scanners = [training_scanner([replace(model, components=pair, padding=model.overhang)]) for pair in pairs]
 
         def best(row: int) -> Placements:
-            pixels, owner, overlap = self.images[row], self.found.owners[row], self.settings.overlap
+            pixels, owner, overlap = self.images[row], int(self.found.owners[row]), self.settings.overlap
             box = self.found.boxes[row] * frame(pixels)
             if cut:
                 pixels, box = _cut_off(pixels, box, np.random.default_rng([self.seed, row]))

@@ -71,3 +71,14 @@ except MemoryError:
     print(len(levan.load("voc").detect(numpy.zeros((1, 1), numpy.uint8))))
 """
     assert capped(code, megabytes=600, seconds=30) == "0\n"
+
+
+def test_misvm_needs_memory_in_proportion_to_its_instances(capped):
+    """A kernel matrix of these would take 115 GB."""
+    code = """
+import levan, numpy
+bags, labels = numpy.random.default_rng(0).standard_normal((12_000, 10, 100), "f4"), numpy.arange(12_000) % 2
+bags[1::2, :, 0] += 10
+print(levan.MiSVM(C=0.01, n_rounds=2).fit(bags, labels).score(bags, labels) > 0.99)
+"""
+    assert capped(code, megabytes=1000, seconds=30) == "True\n"

@@ -56,6 +56,20 @@ def test_it_finds_objects_smaller_than_its_roots(finished, draw):
     assert iou(levan.load(finished / "cart.levan").detect(picture, threshold=-1).boxes[0], box)[0, 0] > 0.6
 
 
+def test_objects_that_fill_their_photos(world, tmp_path, draw):
+    (tmp_path / "close").mkdir()
+    for path in world.root.glob("images/*_cart/*.jpg"):
+        if "last" not in path.parent.name:
+            close_up = Image.open(path).crop((world.boxes[path] + [-2, -2, 2, 2]).tolist())
+            close_up.save(tmp_path / "close" / f"{path.parent.name}{path.name}")
+    detector = world.learn(tmp_path / "one", images=tmp_path / "close")
+    picture, box = draw(np.random.default_rng(3), "cart", (320, 256), (0.3, 0.45))
+    assert iou(detector.detect(picture).boxes[0], box)[0, 0] > 0.6
+    assert len(detector.detect(close_up))
+    world.learn(tmp_path / "shared out", images=tmp_path / "close", n_jobs=3)  # one superngram gets all the threads
+    assert same_model(tmp_path / "one", tmp_path / "shared out")
+
+
 def test_photos_in_any_form_give_the_same_detector(world, finished, tmp_path, capsys):
     for folder in [*(world.root / "images").iterdir(), world.root / "background"]:
         pictures = map(Image.open, sorted(folder.glob("[0-9]*")))
@@ -168,6 +182,16 @@ def test_a_flat_folder_is_one_phrase_even_with_the_run_inside(world, tmp_path):
         detector = world.learn(images / "run", images=images, parts=False)
         assert fates(images / "run") == {"cart": "learned"}
     assert {each.phrase for each in detector.components} == {"cart"}
+
+
+@pytest.mark.parametrize(("images", "background"), [("all", "all/other"), ("all/carts", "all")])
+def test_a_folder_inside_the_other_keeps_its_photos_to_itself(world, finished, run_copy, tmp_path, images, background):
+    for name, source in sorted({images: "images", background: "background"}.items()):
+        shutil.copytree(world.root / source, tmp_path / name)
+    world.learn(run_copy, images=tmp_path / images, background=tmp_path / background)
+    assert same_model(run_copy, finished) and fates(run_copy) == fates(finished)
+    with pytest.raises(levan.InputError, match="same folder"):
+        world.learn(run_copy, images=tmp_path / "all", background=tmp_path / "all")
 
 
 def test_clutter_alone_gives_an_error_and_a_report(world, tmp_path):
