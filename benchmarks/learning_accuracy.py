@@ -19,7 +19,7 @@ import numpy as np
 import levan
 from levan.datasets.precision import match_boxes
 from levan.datasets.reading import read_dataset
-from levan.dpm.finishing import finish
+from levan.dpm.finishing import Finisher
 from levan.dpm.scanning import Scanner
 from levan.images.listing import list_images
 from levan.images.loading import load_image
@@ -75,7 +75,9 @@ def average_precisions(model, photos):
         pixels = load_image(photo.image)
         placed = scanner.scan(pixels, INTERVAL, threshold=-1, limit=800)
         for voting, judged in rows.items():
-            found, boxes = finish(replace(model, voting=voting), placed, pixels.shape[1::-1], 0.5, True, INTERVAL)
+            found, boxes = Finisher([replace(model, voting=voting)]).finish(
+                placed, pixels.shape[1::-1], 0.5, True, INTERVAL
+            )
             right, counted = match_boxes(boxes, photo.boxes, photo.difficult)
             judged += [(score, hit, weight) for score, hit in zip(found.scores[counted], right[counted], strict=True)]
     for judged in rows.values():

@@ -122,25 +122,38 @@ py::tuple scan(const Scanner& scanner, const py::array& image, int interval, flo
       }));
 }
 
-Array<int> suppress_boxes(const Array<double>& array, double overlap, double mutual) {
+// With no array, all boxes are of one group.
+std::vector<int> as_groups(const std::optional<Array<int>>& array, std::size_t count) {
+  if (!array) return std::vector<int>(count);
+  require_shape(*array, "groups", {py::ssize_t(count)});
+  const std::vector<int> groups(array->data(), array->data() + count);
+  require(std::all_of(groups.begin(), groups.end(), [](int group) { return group >= 0 && group < 1 << 16; }),
+          "groups must be numbered from 0 to 65535");
+  return groups;
+}
+
+Array<int> suppress_boxes(const Array<double>& array, double overlap, double mutual,
+                          const std::optional<Array<int>>& group_array) {
   const std::vector<Box> boxes = as_boxes(array);
+  const std::vector<int> groups = as_groups(group_array, boxes.size());
   std::vector<int> kept;
   {
     py::gil_scoped_release unlocked;
-    kept = suppress(boxes, overlap, mutual);
+    kept = suppress(boxes, groups, overlap, mutual);
   }
   return Array<int>(kept.size(), kept.data());
 }
 
 // Rows of the total weight, then the weighted sum of the boxes.
 Array<double> tally_arrays(const Array<double>& array, const Array<float>& scores, const std::vector<int>& kept,
-                           double overlap, double temperature) {
+                           double overlap, double temperature, const std::optional<Array<int>>& group_array) {
   const std::vector<Box> boxes = as_boxes(array);
+  const std::vector<int> groups = as_groups(group_array, boxes.size());
   require_shape(scores, "scores", {array.shape(0)});
   std::vector<Tally> tallies;
   {
     py::gil_scoped_release unlocked;
-    tallies = tally_votes(boxes, scores.data(), kept, overlap, temperature);
+    tallies = tally_votes(boxes, groups, scores.data(), kept, overlap, temperature);
   }
   return Array<double>({py::ssize_t(tallies.size()), py::ssize_t(5)}, reinterpret_cast<const double*>(tallies.data()));
 }
@@ -180,8 +193,9 @@ void bind_detect(py::module_& module) {
   py::class_<Scanner>(module, "Scanner").def("scan", scan);
   module.def("exact_scanner", exact_scanner);
   module.def("fast_scanner", fast_scanner);
-  module.def("suppress", suppress_boxes);
-  module.def("tally_votes", tally_arrays);
+  module.def("suppress", suppress_boxes, py::arg(), py::arg(), py::arg(), py::arg() = py::none());
+  module.def("tally_votes", tally_arrays, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg() = py::none());
   module.def("correlate", correlate_arrays);
   module.def("distance_transform", transform_array);
 }

@@ -5,49 +5,66 @@
 namespace levan {
 namespace {
 
-// Files boxes under the squares of a grid that they touch, which keeps the time for a large photo near linear.
+// Files each group's boxes under the squares of a grid that they touch, which keeps the time for a large photo near
+// linear.
 class BoxGrid {
  public:
-  explicit BoxGrid(const std::vector<Box>& boxes)
-      : boxes_(boxes), side_(1 + int(std::sqrt(double(boxes.size())) / 24)), squares_(side_ * side_) {
+  BoxGrid(const std::vector<Box>& boxes, const std::vector<int>& groups) : boxes_(boxes), groups_(groups) {
     for (const Box& box : boxes) extent_ = std::max({extent_, box.x2, box.y2});
+    for (const int group : groups) {
+      grids_.resize(std::max<std::size_t>(grids_.size(), group + 1));
+      ++grids_[group].count;
+    }
+    for (Grid& grid : grids_) {
+      grid.side = 1 + int(std::sqrt(grid.count) / 24);
+      grid.squares.resize(grid.side * grid.side);
+    }
   }
 
   void add(int index) {
-    any_square(boxes_[index], [&](int square) {
-      squares_[square].push_back(index);
+    Grid& grid = grids_[groups_[index]];
+    any_square(grid, boxes_[index], [&](int square) {
+      grid.squares[square].push_back(index);
       return false;
     });
   }
 
-  // Calls test(index) once for each added box that meets `box`, until one passes.
+  // Calls test(other) once for each added box of its group that meets this one, until one passes.
   template <class Test>
-  bool any_meeting(const Box& box, Test test) const {
-    return any_square(box, [&](int square) {
-      return std::any_of(squares_[square].begin(), squares_[square].end(), [&](int index) {
-        const Box shared = box.within(boxes_[index]);
-        return shared.area() > 0 && line(shared.y1) * side_ + line(shared.x1) == square && test(index);
+  bool any_meeting(int index, Test test) const {
+    const Grid& grid = grids_[groups_[index]];
+    return any_square(grid, boxes_[index], [&](int square) {
+      return std::any_of(grid.squares[square].begin(), grid.squares[square].end(), [&](int other) {
+        const Box shared = boxes_[index].within(boxes_[other]);
+        return shared.area() > 0 && line(grid, shared.y1) * grid.side + line(grid, shared.x1) == square && test(other);
       });
     });
   }
 
  private:
-  int line(double position) const { return int(std::clamp(position / extent_ * side_, 0.0, side_ - 1.0)); }
+  struct Grid {
+    int count = 0, side = 1;
+    std::vector<std::vector<int>> squares;
+  };
+
+  int line(const Grid& grid, double position) const {
+    return int(std::clamp(position / extent_ * grid.side, 0.0, grid.side - 1.0));
+  }
 
   template <class Test>
-  bool any_square(const Box& box, Test test) const {
-    for (int y = line(box.y1); y <= line(box.y2); ++y) {
-      for (int x = line(box.x1); x <= line(box.x2); ++x) {
-        if (test(y * side_ + x)) return true;
+  bool any_square(const Grid& grid, const Box& box, Test test) const {
+    for (int y = line(grid, box.y1); y <= line(grid, box.y2); ++y) {
+      for (int x = line(grid, box.x1); x <= line(grid, box.x2); ++x) {
+        if (test(y * grid.side + x)) return true;
       }
     }
     return false;
   }
 
   const std::vector<Box>& boxes_;
-  int side_;
+  const std::vector<int>& groups_;
   double extent_ = 1;
-  std::vector<std::vector<int>> squares_;
+  std::vector<Grid> grids_;
 };
 
 // Windows of one level can overlap by exactly a half. Rounding then decides, so it follows the reference's 1-based
@@ -56,29 +73,30 @@ double reference_area(const Box& box) { return (box.x2 - (box.x1 + 1) + 1) * (bo
 
 }  // namespace
 
-std::vector<int> suppress(const std::vector<Box>& boxes, double overlap, double mutual) {
-  BoxGrid grid(boxes);
+std::vector<int> suppress(const std::vector<Box>& boxes, const std::vector<int>& groups, double overlap,
+                          double mutual) {
+  BoxGrid grid(boxes, groups);
   std::vector<int> kept;
   for (int i = 0; i < int(boxes.size()); ++i) {
     const auto covers = [&](int other) {
       return reference_area(boxes[i].within(boxes[other])) / reference_area(boxes[i]) > overlap ||
              intersection_over_union(boxes[i], boxes[other]) > mutual;
     };
-    if (grid.any_meeting(boxes[i], covers)) continue;
+    if (grid.any_meeting(i, covers)) continue;
     grid.add(i);
     kept.push_back(i);
   }
   return kept;
 }
 
-std::vector<Tally> tally_votes(const std::vector<Box>& boxes, const float* scores, const std::vector<int>& kept,
-                               double overlap, double temperature) {
-  BoxGrid grid(boxes);
+std::vector<Tally> tally_votes(const std::vector<Box>& boxes, const std::vector<int>& groups, const float* scores,
+                               const std::vector<int>& kept, double overlap, double temperature) {
+  BoxGrid grid(boxes, groups);
   std::vector<Tally> tallies(kept.size());
   std::vector<int> tally_of(boxes.size());
   for (int i = 0, next = 0; i < int(boxes.size()); ++i) {
     const Box& box = boxes[i];
-    grid.any_meeting(box, [&](int better) {
+    grid.any_meeting(i, [&](int better) {
       if (intersection_over_union(box, boxes[better]) > overlap) {
         const double vote = std::exp((scores[i] - scores[better]) / temperature);
         auto& [weight, sum] = tallies[tally_of[better]];

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from levan.arrays import Bytes
+from levan import _core
+from levan.arrays import Bytes, Ints
 from levan.dpm.blocks import whole_number
 from levan.dpm.detections import Detections
 from levan.dpm.files import read_models, write_models
-from levan.dpm.finishing import VOTER_SCORE, default_thresholds, finish, suppress_by_label
-from levan.dpm.geometry import part_boxes
+from levan.dpm.finishing import VOTER_SCORE, Finisher
 from levan.dpm.model import MAX_INTERVAL, Component, Model, check_totals
 from levan.dpm.scanning import Scanner
 from levan.dpm.sizes import scan_sizes
@@ -82,7 +82,7 @@ class Detector:
         self._labels = np.array([model.label for model, _ in pairs])
         self._phrases = np.array([component.phrase or model.label for model, component in pairs])
         self._most_parts = max(len(component.parts) for _, component in pairs)
-        self._prepared: dict[bool, list[tuple[Scanner, list[int]]]] = {}
+        self._prepared: dict[bool, list[tuple[Scanner, Finisher, Ints]]] = {}
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.labels)} with {len(self.components)} components>"
@@ -178,19 +178,18 @@ class Detector:
 
         return cluster_results(*tee(images)) if active_cluster() else results(iter(images))
 
-    def _scanners(self, fast: bool) -> list[tuple[Scanner, list[int]]]:
-        """A scanner for each kind of pyramid, and where each of its models starts in `components`.
+    def _scanners(self, fast: bool) -> list[tuple[Scanner, Finisher, Ints]]:
+        """A scanner and a finisher for each kind of pyramid, and where each of its models starts in `components`.
 
         They are built on first use, under no lock: a process that forks meanwhile would leave its child locked out.
         """
         if fast not in self._prepared:
-            starts = np.cumsum([0, *(len(model.components) for model in self.models)]).tolist()
+            starts = np.cumsum([0, *(len(model.components) for model in self.models)], dtype=np.int32)
             kinds: dict[tuple[int, int], list[int]] = {}
             for index, model in enumerate(self.models):
                 kinds.setdefault((model.cell_size, model.interval), []).append(index)
-            self._prepared[fast] = [
-                (Scanner([self.models[i] for i in kind], fast), [starts[i] for i in kind]) for kind in kinds.values()
-            ]
+            groups = [([self.models[i] for i in kind], starts[kind]) for kind in kinds.values()]
+            self._prepared[fast] = [(Scanner(models, fast), Finisher(models), own) for models, own in groups]
         return self._prepared[fast]
 
     def _detect(self, source: ImageLike, pixels: Bytes, options: _Options, threads: int) -> Detections:
@@ -198,25 +197,19 @@ class Detector:
         sizes = options.min_size or 0, inf if options.max_size is None else options.max_size
         threads = min(threads, max(PIXELS_AT_ONCE // (size[0] * size[1]), 1))
         columns = []
-        for scanner, starts in self._scanners(options.fast):
+        for scanner, finisher, starts in self._scanners(options.fast):
             interval = options.interval or scanner.models[0].interval
             floors = np.array([options.floor(model) for model in scanner.models], np.float32)
             lowest = min(floors.min(), FAST_FLOOR if options.fast else inf)
             placed = scan_sizes(scanner, pixels, interval, lowest, *sizes, threads)
-            counted = placed.scores > floors[placed.models]
-            for index in sorted(set(placed.models[counted].tolist())):
-                model, own = scanner.models[index], placed[counted & (placed.models == index)]
-                found, boxes = finish(model, own, size, options.overlap, options.predict_boxes, interval)
-                bars = default_thresholds(model, found, size) if options.threshold is None else options.threshold
-                found, boxes = found[found.scores > bars], boxes[found.scores > bars]
-                all_parts = np.full((len(found), self._most_parts, 4), np.nan, np.float32)
-                own_parts = part_boxes(model, found)
-                all_parts[:, : own_parts.shape[1]] = own_parts
-                slope, intercept = model.calibration or (np.nan, np.nan)
-                confidences = (1 + np.tanh((slope * found.scores + intercept) / 2)) / 2
-                columns.append((boxes, found.scores, all_parts, found.components + starts[index], confidences))
-        if not columns:
-            return Detections(parts=np.zeros((0, self._most_parts, 4), np.float32), source=source, image_size=size)
+            placed = placed[placed.scores > floors[placed.models]]
+            found, boxes = finisher.finish(placed, size, options.overlap, options.predict_boxes, interval)
+            bars = finisher.default_thresholds(found, size) if options.threshold is None else options.threshold
+            found, boxes = found[found.scores > bars], boxes[found.scores > bars]
+            parts = np.full((len(found), self._most_parts, 4), np.nan, np.float32)
+            parts[:, : found.shifts.shape[1]] = finisher.geometry.part_boxes(found)
+            components = starts[found.models] + found.components
+            columns.append((boxes, found.scores, parts, components, finisher.confidences(found)))
         boxes, scores, parts, components, confidences = (
             np.concatenate(column) for column in zip(*columns, strict=True)
         )
@@ -226,7 +219,8 @@ class Detector:
         )
         order = np.argsort(-scores, kind="stable")
         if options.overlap is not None and len(self.labels) < len(self.models):
-            order = order[suppress_by_label(boxes[order], labels[order], options.overlap)]
+            rivals = np.unique(labels[order], return_inverse=True)[1]  # whichever model found them
+            order = order[_core.suppress(boxes[order], options.overlap, 1, rivals)]
         return replace(merged, image_size=size)[order[: options.max_detections]]
 
 

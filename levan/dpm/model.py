@@ -193,6 +193,11 @@ class Model:
             raise InputError("the threshold must be finite, and the calibration a positive slope and an intercept")
 
     @property
+    def finest_cell(self) -> float:
+        """The pixels to a root cell on the finest level."""
+        return self.cell_size / (2 if self.extra_octave else 1)
+
+    @property
     def overhang(self) -> tuple[int, int]:
         """The padding in force, as rows and columns."""
         shapes = [component.root.shape for component in self.components]

@@ -7,7 +7,7 @@ import numpy as np
 
 from levan.arrays import Floats
 from levan.dpm.finishing import clip
-from levan.dpm.geometry import regression_inputs
+from levan.dpm.geometry import Geometry
 from levan.dpm.model import Component, Model
 from levan.dpm.scanning import Placements
 
@@ -18,9 +18,10 @@ RIDGE = 0.1
 def fit_box_regression(model: Model, examples: Iterable[tuple[Placements, Floats, tuple[int, int]]]) -> Model:
     """`model` with box prediction, from single placements with their true box and their image's width and height."""
     rows: list[list[tuple[Floats, Floats]]] = [[] for _ in model.components]
+    geometry = Geometry([model])
     for found, truth, size in examples:
         index, window = int(found.components[0]), clip(found.windows, size)
-        inputs, spans = regression_inputs(model, found, window)
+        inputs, spans = geometry.regression_inputs(found, window)
         inputs = inputs[:, [*range(2 * len(model.components[index].parts) + 2), -1]]
         targets = (truth - window) / spans
         if model.components[index].is_mirror:  # it teaches the component that it mirrors

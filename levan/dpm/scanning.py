@@ -53,7 +53,7 @@ class Placements:
         return len(self.scores)
 
     def __getitem__(self, rows: Any) -> "Placements":
-        indices = np.arange(len(self))[rows]
+        indices = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
         return Placements(*[array.take(indices, axis=0) for array in vars(self).values()])
 
 

@@ -20,7 +20,7 @@ def scan_sizes(
     found = scanner.scan(pixels, interval, threshold=threshold, min_size=min_size, max_size=max_size, threads=threads)
     if not min_size:
         return found
-    finest = np.array([model.cell_size / (2 if model.extra_octave else 1) for model in scanner.models])
+    finest = np.array([model.finest_cell for model in scanner.models])
     sides = [[max(c.root.shape[:2]) for c in model.components] for model in scanner.models]
     smallest, largest = (finest * [choose(own) for own in sides] for choose in (min, max))
     height, width, _ = pixels.shape

@@ -173,19 +173,22 @@ def test_distance_transform(seed, shape):
     assert_array_equal(levan.distance_transform(scores, cost), [values, *(np.indices(shape) - [dy, dx])])
 
 
-@given(seeds, st.sampled_from([0, 1, 40, 700, 2400]), st.floats(0, 1), st.floats(0, 1))
-def test_suppression_and_votes(seed, count, overlap, mutual):
+@given(seeds, st.sampled_from([0, 1, 40, 700, 2400]), st.floats(0, 1), st.floats(0, 1), st.sampled_from([1, 3]))
+def test_suppression_and_votes(seed, count, overlap, mutual, n_groups):
     rng = np.random.default_rng(seed)
     boxes = rng.integers(1, [[90], [40]], (count, 2, 2)).cumsum(axis=1).reshape(-1, 4).astype(float)
-    shares, unions = intersections(boxes, boxes) / areas(boxes)[:, None], iou(boxes, boxes)
+    groups = rng.integers(n_groups, size=count)
+    rivals = groups == groups[:, None]
+    shares, unions = rivals * intersections(boxes, boxes) / areas(boxes)[:, None], rivals * iou(boxes, boxes)
     kept = []
     for index in range(count):
         kept += [index] * bool(((shares[index, kept] <= overlap) & (unions[index, kept] <= mutual)).all())
-    assert _core.suppress(boxes, overlap, mutual).tolist() == kept
+    assert _core.suppress(boxes, overlap, mutual, groups).tolist() == kept
 
     scores = -np.sort(rng.random(count, np.float32))
     votes = np.triu((unions > 0.4) * np.exp((scores - scores[:, None]) / 0.2), 1)[kept]
-    assert_allclose(_core.tally_votes(boxes, scores, kept, 0.4, 0.2), votes @ np.c_[np.ones(count), boxes], rtol=1e-5)
+    tallies = _core.tally_votes(boxes, scores, kept, 0.4, 0.2, groups)
+    assert_allclose(tallies, votes @ np.c_[np.ones(count), boxes], rtol=1e-5)
 
 
 @given(seeds, sizes(10, 90), st.integers(1, 8), sizes(2, 6), st.booleans(), st.none() | sizes(0, 9))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import levan
 from levan.dpm.calibration import fit_calibration
 from levan.dpm.examples import LEAST_STIFFNESS, Examples, with_weights
-from levan.dpm.finishing import finish
+from levan.dpm.finishing import Finisher
 from levan.dpm.latent import LatentSVM, mine
 from levan.dpm.model import Component, Model, mirror_features
 from levan.dpm.parts import add_parts
@@ -71,7 +71,7 @@ def test_box_regression_learns_a_shift_and_its_mirror_image(model, image):
     truths = found.windows.copy()
     truths[:, ::2] += (0.1 * (truths[:, 2] - truths[:, 0]) * (-1) ** found.components)[:, None]
     fitted = fit_box_regression(model, ((found[[i]], truths[i], size) for i in range(len(found))))
-    assert_allclose(finish(fitted, found, size, None, True)[1], truths, atol=0.5)
+    assert_allclose(Finisher([fitted]).finish(found, size, None, True, 10)[1], truths, atol=0.5)
 
 
 def test_a_whitened_root_finds_its_example(image):
