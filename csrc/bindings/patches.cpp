@@ -65,17 +65,40 @@ Array<float> window_saliency(const Array<std::uint8_t>& image, const Array<std::
   return scores;
 }
 
-Array<std::int32_t> match_bytes(const Array<std::uint8_t>& rows, const Array<std::int8_t>& panels,
-                                const Array<std::int32_t>& offsets, bool best_only) {
+Products products_of(const Array<std::uint8_t>& rows, const Array<std::int8_t>& panels,
+                     const Array<std::int32_t>& offsets) {
   require_shape(panels, "panels", {-1, -1, kPanel, 4});
   require_shape(rows, "rows", {-1, 4 * panels.shape(1)});
   require_shape(offsets, "offsets", {kPanel * panels.shape(0)});
-  const Products job{rows.data(),
-                     panels.data(),
-                     offsets.data(),
-                     std::size_t(rows.shape(0)),
-                     std::size_t(panels.shape(0)),
-                     std::size_t(panels.shape(1))};
+  return {rows.data(),
+          panels.data(),
+          offsets.data(),
+          std::size_t(rows.shape(0)),
+          std::size_t(panels.shape(0)),
+          std::size_t(panels.shape(1))};
+}
+
+// A group with no rows gets the lowest integer.
+Array<std::int32_t> pool_bytes(const Array<std::uint8_t>& rows, const Array<std::int8_t>& panels,
+                               const Array<std::int32_t>& offsets, const Array<std::int32_t>& groups, int n_groups) {
+  const Products job = products_of(rows, panels, offsets);
+  require_shape(groups, "groups", {rows.shape(0)});
+  const std::int32_t* own = groups.data();
+  require(std::all_of(own, own + job.n_rows, [&](int group) { return group >= 0 && group < n_groups; }),
+          "groups must be from 0 to n_groups - 1");
+  Array<std::int32_t> highest({py::ssize_t(n_groups), offsets.shape(0)});
+  std::int32_t* output = highest.mutable_data();
+  std::fill_n(output, highest.size(), INT32_MIN);
+  {
+    py::gil_scoped_release unlocked;
+    matching_kernels().pool(job, own, output);
+  }
+  return highest;
+}
+
+Array<std::int32_t> match_bytes(const Array<std::uint8_t>& rows, const Array<std::int8_t>& panels,
+                                const Array<std::int32_t>& offsets, bool best_only) {
+  const Products job = products_of(rows, panels, offsets);
   std::vector<py::ssize_t> shape{rows.shape(0)};
   if (!best_only) shape.push_back(offsets.shape(0));
   Array<std::int32_t> result(shape);
@@ -94,6 +117,7 @@ void bind_patches(py::module_& module) {
   module.def("describe_patches", describe_patches);
   module.def("window_saliency", window_saliency);
   module.def("match_bytes", match_bytes);
+  module.def("pool_bytes", pool_bytes);
 }
 
 }  // namespace levan

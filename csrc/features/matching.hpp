@@ -21,6 +21,8 @@ struct Products {
 struct MatchingKernels {
   // Fills (n_rows, n_panels * kPanel).
   void (*multiply)(const Products&, std::int32_t* products);
+  // Raises row `groups[i]` of (n_groups, n_panels * kPanel) to the products of row i, where those are higher.
+  void (*pool)(const Products&, const std::int32_t* groups, std::int32_t* highest);
   // For each row, the first vector with the largest product.
   void (*find_best)(const Products&, std::int32_t* indices);
 };

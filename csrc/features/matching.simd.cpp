@@ -52,6 +52,16 @@ void multiply(const Products& job, std::int32_t* products) {
   }
 }
 
+void pool(const Products& job, const std::int32_t* groups, std::int32_t* highest) {
+  const std::size_t stride = job.n_panels * kPanel;
+  for (std::size_t first = 0; first < job.n_rows; first += kBandRows) {
+    multiply_band(job, first, [&](std::size_t row, std::size_t column, Ints values) {
+      std::int32_t* place = highest + std::size_t(groups[row]) * stride + column;
+      xsimd::max(values, Ints::load_unaligned(place)).store_unaligned(place);
+    });
+  }
+}
+
 void find_best(const Products& job, std::int32_t* indices) {
   for (std::size_t first = 0; first < job.n_rows; first += kBandRows) {
     Ints best[kBandRows], columns[kBandRows];
@@ -75,6 +85,6 @@ void find_best(const Products& job, std::int32_t* indices) {
 
 }  // namespace
 
-const MatchingKernels matching_kernels_table = {multiply, find_best};
+const MatchingKernels matching_kernels_table = {multiply, pool, find_best};
 
 }  // namespace levan::LEVAN_TARGET

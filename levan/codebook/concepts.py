@@ -35,7 +35,7 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     ----------
     n_clusters : int, default=20
         Multi-cluster concepts for each word.
-    C : float, default=500.0
+    C : float, default=2000.0
         Cost of miSVM's mean hinge loss.
     n_rounds : int, default=5
         Rounds of miSVM.
@@ -66,7 +66,7 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         self,
         n_clusters: int = 20,
         *,
-        C: float = 500.0,
+        C: float = 2000.0,
         n_rounds: int = 5,
         negative_ratio: float = 5.0,
         max_images: int = 500,

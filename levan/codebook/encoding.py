@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -26,7 +27,13 @@ MAX_SCALES = 6
 # Of the image and its mirror image. Unequal shares still tell left from right.
 _VIEW_SHARES = (0.6, 0.4)
 _SIXTEENTHS = np.arange(16).reshape(4, 4)
-_QUARTER_OF = np.arange(4).reshape(2, 2).repeat(2, axis=0).repeat(2, axis=1).ravel()
+_VIEW_PLACES = _SIXTEENTHS.ravel(), _SIXTEENTHS[:, ::-1].ravel()
+# The region of each level that a sixteenth lies in.
+_REGIONS_OF = np.array([0 * _SIXTEENTHS, 1 + _SIXTEENTHS // 8 * 2 + _SIXTEENTHS % 4 // 2, 5 + _SIXTEENTHS]).reshape(
+    3, 16
+)
+# Of responses. With equal weights the sixteenths, being most, would drown the whole image.
+_REGION_WEIGHTS = np.repeat(np.array([1, 0.5, 0.25], np.float32), [1, 4, 16])
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class Encoded:
 
     Attributes
     ----------
-    responses : dense (n, scales * 21 * words), the logistic function of the highest score in each region
+    responses : dense (n, scales * 21 * words), each region's highest score, squashed and weighted
     counts : sparse (n, 21 * concepts), the share of an image's patches that lie in each region and match each concept
     """
 
@@ -122,37 +129,38 @@ def encode(
 
 def encode_image(codebook: Codebook, sampling: Sampling, image: ImageLike) -> tuple[Floats, Ints, Floats]:
     """An image's responses, and the columns and values of its counts that are not zero."""
-    pixels = working_image(image)
-    scales = [_by_region(pixels.shape, patches) for patches in sampling.patches(pixels.shape)]
-    patches, regions = map(np.concatenate, zip(*scales, strict=True))
+    pixels, n_scales = working_image(image), len(sampling.patch_sizes)
+    patches, groups, halves = _layout(pixels.shape[:2], tuple(sampling.patch_sizes), sampling.stride)
     descriptors = _core.describe_patches(pixels, patches)
-
-    groups = np.concatenate([16 * scale + own for scale, (_, own) in enumerate(scales)])
-    filled, starts = np.unique(groups, return_index=True)
-    responses, columns = [], []
-    for view, places in (codebook, _SIXTEENTHS), (codebook.mirrored, _SIXTEENTHS[:, ::-1]):
-        finest = np.full((16 * len(scales), len(codebook.words)), -np.inf, np.float32)
-        finest[filled] = view.classifiers.highest(descriptors, starts)
-        finest = finest.reshape(len(scales), 16, -1)[:, places.ravel()]
-        quarters = finest.reshape(len(scales), 2, 2, 2, 2, -1).max(axis=(2, 4)).reshape(len(scales), 4, -1)
-        responses.append(squashed(np.concatenate([quarters.max(axis=1, keepdims=True), quarters, finest], axis=1)))
-        own = places.ravel()[regions]
-        levels = np.stack([np.zeros_like(own), 1 + _QUARTER_OF[own], 5 + own])
-        columns.append(levels * codebook.n_concepts + view.assign(descriptors))
-    used, indices = np.unique(np.ravel(columns), return_inverse=True)
-    counts = np.bincount(indices, np.repeat(_VIEW_SHARES, 3 * len(patches))) / len(patches)
-    blend = _VIEW_SHARES[0] * responses[0] + _VIEW_SHARES[1] * responses[1]
-    return blend.ravel(), used.astype(np.int32), counts.astype(np.float32)
+    responses = np.zeros((n_scales, REGIONS, len(codebook.words)), np.float32)
+    counts = np.zeros(REGIONS * codebook.n_concepts, np.float32)
+    views = codebook, codebook.mirrored
+    for view, places, share, half in zip(views, _VIEW_PLACES, _VIEW_SHARES, halves, strict=True):
+        finest = view.classifiers.highest(descriptors[half], groups[half], 16 * n_scales)
+        finest = finest.reshape(n_scales, 16, -1)[:, places]
+        quarters = finest.reshape(n_scales, 2, 2, 2, 2, -1).max(axis=(2, 4)).reshape(n_scales, 4, -1)
+        responses += share * squashed(np.concatenate([quarters.max(axis=1, keepdims=True), quarters, finest], axis=1))
+        columns = _REGIONS_OF[:, places[groups % 16]] * codebook.n_concepts + view.assign(descriptors)
+        np.add.at(counts, columns.ravel(), np.float32(share))
+    used = np.flatnonzero(counts > 0)
+    return (responses * _REGION_WEIGHTS[:, None]).ravel(), used.astype(np.int32), counts[used] / len(patches)
 
 
 def squashed(scores: Floats) -> Floats:
-    """The logistic function, since the chi-square map takes no negative values."""
-    return 0.5 + 0.5 * np.tanh(scores / 2)
+    """A logistic function, since the chi-square map takes no negative values. It is steepest inside the margin."""
+    return 0.5 + 0.5 * np.tanh(scores - 0.5)
 
 
-def _by_region(shape: Sequence[int], patches: Ints) -> tuple[Ints, Ints]:
-    """The patches in order of the sixteenth of the image that their centres lie in, and that region of each."""
-    boxes = patch_boxes(shape, patches)
-    across, down = (2 * (boxes[:, :2] + boxes[:, 2:])).astype(np.int64).T
-    order = np.argsort(regions := 4 * down + across, kind="stable")
-    return patches[order], regions[order]
+@lru_cache(maxsize=64)
+def _layout(shape: tuple[int, int], sizes: tuple[int, ...], stride: int) -> tuple[Ints, Ints, list[slice]]:
+    """The dense patches, 16 times the scale of each plus the sixteenth that its centre lies in, and two halves of them.
+
+    The halves are a chessboard's colours. Maxima gain nothing from more patches, so each view's classifiers take one.
+    """
+    scales = Sampling(sizes, stride).patches(shape)
+    boxes = patch_boxes(shape, patches := np.concatenate(scales))
+    across, down = (2 * (boxes[:, :2] + boxes[:, 2:])).astype(np.int32).T
+    firsts = np.repeat(16 * np.arange(len(sizes), dtype=np.int32), list(map(len, scales)))
+    colours = (patches[:, 1:] // stride).sum(axis=1) % 2
+    order, middle = np.argsort(colours, kind="stable"), np.count_nonzero(colours == 0)
+    return patches[order], (firsts + 4 * down + across)[order], [slice(middle), slice(middle, None)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from levan import _core
 from levan.arrays import Bytes, Floats, Ints
-from levan.codebook.encoding import Sampling, squashed
+from levan.codebook.encoding import Sampling
 from levan.codebook.matching import Centres
 from levan.codebook.model import Codebook, project
 from levan.codebook.patches import patch_boxes, working_image
@@ -55,7 +55,7 @@ def word_cards(
             (
                 view.pixels,
                 view.boxes,
-                squashed(view.scores[:, index].astype(float)),
+                view.scores[:, index].astype(float),
                 Centres(centres).nearest(view.points),
             )
             for view in ranked[:MAPS]

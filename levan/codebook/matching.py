@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levan import _core
-from levan.arrays import Bytes, Floats, Ints
+from levan.arrays import Bytes, Floats, Ints, aligned
 from levan.runs.store import storable
 
 PANEL = 32
@@ -47,10 +47,12 @@ class Linear(Cacheless):
     def __call__(self, rows: Bytes) -> Floats:
         return self._scaled(_core.match_bytes(rows, *self._packed, False))
 
-    def highest(self, rows: Bytes, starts: Ints) -> Floats:
-        """Each function's highest value in each run of rows."""
-        runs = np.split(_core.match_bytes(rows, *self._packed, False), starts[1:])
-        return self._scaled(np.array([run.max(axis=0) for run in runs]))
+    def highest(self, rows: Bytes, groups: Ints, n_groups: int) -> Floats:
+        """Each function's highest value in each group of rows. That of an empty group is minus infinity."""
+        products = _core.pool_bytes(rows, *self._packed, groups, n_groups)
+        values = self._scaled(products)
+        values[products[:, 0] == np.iinfo(np.int32).min] = -np.inf
+        return values
 
     def _scaled(self, products: Ints) -> Floats:
         values = products[:, : len(self.weights)].astype(np.float32)
@@ -79,4 +81,6 @@ class Centres:
 def _pack(vectors: NDArray[np.int8], offsets: Ints) -> tuple[Ints, Ints]:
     spare = -len(vectors) % PANEL
     panels = np.pad(vectors, [(0, spare), (0, 0)]).reshape(-1, PANEL, vectors.shape[1] // 4, 4).swapaxes(1, 2)
-    return panels.copy(), np.pad(offsets, (0, spare), constant_values=-(2**30)).astype(np.int32)
+    packed = aligned(panels.size, np.int8).reshape(panels.shape)
+    packed[:] = panels
+    return packed, np.pad(offsets, (0, spare), constant_values=-(2**30)).astype(np.int32)

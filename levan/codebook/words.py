@@ -21,9 +21,9 @@ from levan.jobs import thread_map
 from levan.runs.store import storable
 from levan.svm.solver import solve_rows
 
-DIMENSIONS = 128
+DIMENSIONS = 96
 WHITENING = 0.5  # 0 keeps the variances of the principal components, and 1 makes them equal
-PATTERN_WEIGHT, COLOUR_WEIGHT = 1.5, 1.0  # beside HOG's 1
+PATTERN_WEIGHT, COLOUR_WEIGHT = 2.0, 0.8  # beside HOG's 1
 SPREAD = 14  # a projected value's standard deviation, about 64
 SAMPLE = 12_000  # descriptors that the projection is fitted to
 COST_UNIT = 1 / 128**2  # C is for descriptors divided by 128

@@ -48,21 +48,23 @@ def patch_sheet(rows: Sequence[Sequence[tuple[Bytes, Floats]]]) -> str:
 def response_sheet(maps: Sequence[tuple[Bytes, Floats, Floats, Ints]]) -> str:
     """Each image, then the concepts of its positive patches, then the classifier's response.
 
-    With an image come the boxes of its patches, their responses from 0 to 1, and their concepts.
+    With an image come the boxes of its patches, their scores, and their concepts.
     """
     pictures = []
-    for pixels, boxes, responses, concepts in maps:
+    for pixels, boxes, scores, concepts in maps:
         size = round(_HEIGHT * min(1.5, pixels.shape[1] / pixels.shape[0])), _HEIGHT
         photo = Image.fromarray(pixels).resize(size, Image.Resampling.BOX)
         marked = photo.convert("L").point(lambda value: value // 2).convert("RGB")
-        pen, is_positive = ImageDraw.Draw(marked), responses > 0.5
+        pen, is_positive = ImageDraw.Draw(marked), scores > 0
         for (x, y), concept in zip(
             ((boxes[:, :2] + boxes[:, 2:]) / 2 * size)[is_positive].tolist(), concepts[is_positive], strict=True
         ):
             pen.rectangle((x - 1.5, y - 1.5, x + 1.5, y + 1.5), _colour(int(concept)))
         places = (np.arange(_GRID) + 0.5) / _GRID
         across, down = (((boxes[:, [i]] <= places) & (places <= boxes[:, [i + 2]])).astype(float) for i in (0, 1))
-        mean = (down.T * responses) @ across / (down.T @ across).clip(1)  # of the patches that cover each cell
+        mean = (
+            (down.T * (0.5 + scores / 4).clip(0, 1)) @ across / (down.T @ across).clip(1)
+        )  # of the patches that cover each cell
         heat = Image.fromarray((255 * mean).astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
         pictures += [photo, marked, ImageOps.colorize(heat, "#000020", "#ffff60", "#c02060")]
     lefts = np.cumsum([0, *(picture.width + _GAP * (5 if i % 3 == 2 else 1) for i, picture in enumerate(pictures))])

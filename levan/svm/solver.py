@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from levan.arrays import Bytes, Floats, Ints
+from levan.arrays import Bytes, Floats, Ints, aligned
 from levan.errors import InputError
 from levan.svm._solver import Problem
 
@@ -98,7 +98,7 @@ def solve(
         raise InputError("labels must be +1 or -1")
     if (prices < 0).any() or (prices != prices[first][ids]).any():
         raise InputError("costs must not be negative, and must be the same throughout a group")
-    weights = [_aligned(block.codes.shape[1] + block.extras.shape[1]) for block in blocks]
+    weights = [aligned(block.codes.shape[1] + block.extras.shape[1]) for block in blocks]
     arrays = [(b.codes, b.extras, np.array(b.lower, np.float32), w) for b, w in zip(blocks, weights, strict=True)]
     scores = np.empty(n, np.float32)
     outcome = Problem.of_blocks(arrays).solve(
@@ -135,11 +135,11 @@ def solve_rows(
     the last round solved for. `is_balanced` then weighs the two labels equally in each round.
     """
     if isinstance(rows, list):
-        weights = _aligned(rows[0][0].shape[1] + 1)
+        weights = aligned(rows[0][0].shape[1] + 1)
         rows = [(np.require(array, requirements="A"), chosen) for array, chosen in rows]
         problem = Problem.of_dense(rows, rows[0][0].dtype == np.uint8, bias, weights)
     else:
-        weights = _aligned(rows.shape[1] + 1)
+        weights = aligned(rows.shape[1] + 1)
         columns, starts = np.ascontiguousarray(rows.indices, np.int32), rows.indptr.astype(np.int64)
         problem = Problem.of_sparse(np.ascontiguousarray(rows.data), columns, starts, bias, weights)
     duals, scores = np.zeros(len(labels)), np.empty(len(labels), np.float32)
@@ -173,12 +173,6 @@ def _per_example(name: str, values: ArrayLike, n: int, dtype: type = np.float64)
     if array.shape != (n,) or not np.isfinite(array).all():
         raise InputError(f"{name} must hold one finite number for each of {n} examples, got {_describe(array)}")
     return array
-
-
-def _aligned(size: int) -> Floats:
-    """An array that starts on a cache line, so that no vector of weights straddles two."""
-    spare = np.empty(size + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][:size]
 
 
 def _describe(value: Any) -> str:

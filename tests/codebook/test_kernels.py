@@ -73,13 +73,16 @@ def test_a_patch_outside_the_image_is_refused(patch):
 
 
 @given(seed=seeds, n=st.sampled_from([0, 1, 9, 83, 161]), m=st.integers(1, 70), d=st.sampled_from([4, 132, 2400]))
-def test_products_and_nearest_centres_are_exact(seed, n, m, d):
+def test_products_their_maxima_and_nearest_centres_are_exact(seed, n, m, d):
     rng = np.random.default_rng(seed)
     values = [0, 127] if seed % 2 else np.arange(128)  # the extremes, which also give ties
     rows, points = (rng.choice(values, (count, d)).astype(np.uint8) for count in (n, m))
     weights = (2 * points.astype(int) - 127).astype(np.int8)
     products = Linear(weights, np.ones(m, np.float32), np.zeros(m, np.float32))(rows)
     assert np.array_equal(products, (rows.astype(float) @ weights.T).astype(np.float32))
+    groups = rng.integers(0, 5, n, np.int32)
+    highest = Linear(weights, np.ones(m, np.float32), np.zeros(m, np.float32)).highest(rows, groups, 6)
+    assert np.array_equal(highest, [products[groups == i].max(axis=0, initial=-np.inf) for i in range(6)])
     distances = np.square(points.astype(float)).sum(axis=1) - 2 * rows.astype(float) @ points.T
     assert np.array_equal(Centres(points).nearest(rows), distances.argmin(axis=1))
 
