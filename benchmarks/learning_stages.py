@@ -1,6 +1,6 @@
 """The CPU time of each stage of a run, beside the part of it that scans, solves and decodes.
 
-    python benchmarks/learning_stages.py PHRASES BACKGROUND
+    python benchmarks/learning_stages.py PHRASES BACKGROUND [NEW_RUN_FOLDER]
 
 It then times the report again with its components repeated to 250, and the same call once more, which only resumes.
 """
@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from itertools import cycle, islice
+from pathlib import Path
 
 from PIL import ImageFile
 
@@ -44,18 +45,19 @@ def clock(owner, name, is_stage):
     return calls
 
 
-def main(phrases, background):
+def main(phrases, background, out=None):
     for place in KERNELS + STAGES:
         clock(*place, is_stage=place in STAGES)
     reports, _ = clock(learning, "write_report", True), clock(learning, "learn", True)
-    with tempfile.TemporaryDirectory() as run:
-        detector = learning.learn("thing", images=phrases, background=background, out=run, n_jobs=1)
+    with tempfile.TemporaryDirectory() as scratch:
+        options = {"images": phrases, "background": background, "out": out or scratch, "n_jobs": 1}
+        detector = learning.learn(Path(phrases).name, **options)
         *start, superngrams, cards, notice = reports[0]
         images = sum(row.n_training + row.n_validation for row in superngrams)
         print(f"{len(superngrams)} superngrams, {images} images, {len(detector.components)} components")
         print(f"levan {levan.__version__}, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
         learning.write_report(*start, superngrams, list(islice(cycle(cards), 250)), notice)
-        learning.learn("thing", images=phrases, background=background, out=run, n_jobs=1)
+        learning.learn(Path(phrases).name, **options)
 
 
 if __name__ == "__main__":
