@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from levan.errors import InputError
 from levan.web.corpora import Corpus, Counting
 from levan.web.errors import Unusable
+from levan.web.lists import read_phrases
 from levan.web.ngrams import TAGS, Sums
-from levan.web.phrases import checked, is_empty, is_sexual, read_phrases
+from levan.web.phrases import checked, is_empty, is_sexual
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,8 @@ from levan.web import budget as budgets
 from levan.web.client import contact
 from levan.web.corpora import Corpus
 from levan.web.errors import Refused
-from levan.web.phrases import checked, is_empty, read_phrases, words_of
+from levan.web.lists import listed_folders
+from levan.web.phrases import checked, is_empty
 from levan.web.search import ImageSearch
 from levan.web.services import Commons, choose
 from levan.web.vocabulary import vocabulary
@@ -129,11 +130,8 @@ def narrowed(source: Source, *, phrases: Any = None, search: object = None, **un
         raise InputError(f"{min(unused)} applies only to a search of the web; leave it out, or leave out the images")
     if phrases is None:
         return source
-    known = {tuple(words_of(phrase)): phrase for phrase in source.phrases()}
-    wanted = {tuple(words_of(phrase)): phrase for phrase, _ in read_phrases(phrases)}
-    if missing := [phrase for words, phrase in wanted.items() if words not in known]:
-        raise InputError(f"the images have no folder for the phrase {missing[0]!r}")
-    kept = [phrase for words, phrase in known.items() if words in wanted]
+    wanted = set(listed_folders(source.phrases(), phrases))
+    kept = [phrase for phrase in source.phrases() if phrase in wanted]
     return cast(Source, SimpleNamespace(phrases=lambda: kept, thumbnails=source.thumbnails, images=source.images))
 
 

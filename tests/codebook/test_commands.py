@@ -12,7 +12,7 @@ from scipy import sparse
 import levan
 from levan.codebook import protocols
 from levan.codebook.folders import read_split
-from levan.web.phrases import read_phrases
+from levan.web.lists import read_phrases
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from levan.app.options import Jobs, Scheduler
-from levan.errors import InputError
 
 if TYPE_CHECKING:
     from levan.codebook.concepts import VisualConcepts
@@ -83,23 +82,16 @@ def learn(
 
 def _from_folders(folder: Path, listing: Path | None, run: Path) -> dict[str, list[Path]]:
     from levan.codebook.folders import read_folders
+    from levan.web.lists import listed_folders
 
     groups = read_folders(folder, run)
-    if listing is None:
-        return groups
-    from levan.web.phrases import read_phrases, words_of
-
-    known = {tuple(words_of(word)): word for word in groups}
-    wanted = {tuple(words_of(word)): word for word, _ in read_phrases(listing)}
-    if missing := [word for key, word in wanted.items() if key not in known]:
-        raise InputError(f"{folder} has no folder for the word {missing[0]!r}")
-    return {known[key]: groups[known[key]] for key in wanted}
+    return groups if listing is None else {word: groups[word] for word in listed_folders(groups, listing)}
 
 
 def _from_search(listing: Path | None, search: str, count: int, run: Path) -> tuple[dict[str, list[Path]], str]:
     from levan.runs.progress import track
     from levan.web.budget import duration, query_seconds
-    from levan.web.phrases import read_phrases
+    from levan.web.lists import read_phrases
     from levan.webly.gathering import WordSource
 
     words = [word for word, _ in read_phrases(listing or str(files("levan.codebook") / "words.txt"))]
