@@ -1,6 +1,7 @@
 """`VisualConceptClassifier`."""
 
 import copy
+import logging
 import os
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -15,16 +16,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from levan.arrays import Bools, Floats
-from levan.codebook.concepts import FORMAT_VERSION, VisualConcepts
+from levan.codebook.concepts import VisualConcepts
 from levan.codebook.encoding import encode, image_list
 from levan.codebook.kernels import MAP_LENGTH, apply_weights, combine_rows, gram
 from levan.codebook.machines import check_count, class_targets, fit_machines
-from levan.codebook.model import checked_array
+from levan.codebook.model import FORMAT_VERSION, checked_array
 from levan.errors import InputError
 from levan.images.loading import ImageLike
 from levan.jobs import one_blas_thread, thread_map
 from levan.runs.archives import read_archive, write_archive
 from levan.svm.linear import check_positive, choose_classes, class_weights, encode_labels
+
+logger = logging.getLogger(__name__)
 
 _PARTS = {"responses": True, "counts": True, "extra": False}  # and whether each goes through the chi-square map
 _BATCH = 2000  # images whose features are held at a time, in predicting
@@ -91,10 +94,14 @@ class VisualConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         if len(labels) != len(images):
             raise InputError(f"each image needs a label: got {len(images)} images and {len(labels)} labels")
         check_count(len(images))
-        self._targets(labels)  # wrong labels fail before the long part
+        wanted = self._targets(labels)[0]  # wrong labels fail before the long part
         parts, is_read = self._features(
             concepts, images, _checked_extra(extra, len(images)), slice(0, None), skips=True
         )
+        if not is_read.any():
+            raise InputError("none of the images can be read")
+        for lost in () if is_multilabel else np.setdiff1d(wanted, labels[is_read]):
+            logger.warning("left out the class %s: none of its images can be read", lost)
         classes, targets, importance = self._targets(labels[is_read])
         with one_blas_thread():
             grams = list(thread_map(lambda part: gram(*part), parts, self.n_jobs))

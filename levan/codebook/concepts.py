@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +12,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from levan.codebook.encoding import REGIONS, Sampling, encode, image_list
-from levan.codebook.learning import learn_codebook
-from levan.codebook.model import BUNDLED, Codebook
-from levan.codebook.words import Recipe
+from levan.codebook.model import FORMAT_VERSION, Codebook, open_codebook
 from levan.errors import InputError
 from levan.images.loading import ImageLike
-from levan.runs.archives import Arrays, read_archive, write_archive
+from levan.runs.archives import Arrays, write_archive
 from levan.svm.linear import check_positive
 
-FORMAT_VERSION = 1
 _SAVED = ("n_clusters", "C", "n_rounds", "negative_ratio", "max_images", "patch_sizes", "stride")
 
 
@@ -130,10 +126,8 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """The codebook in a .levan file. No path, or "default", gives the one that ships with levan."""
-        if path is None or (os.fspath(path) == "default" and not Path(path).is_file()):
-            path = BUNDLED
-        with read_archive(path, "codebook", FORMAT_VERSION) as (header, arrays):
+        """The codebook in a .levan file or a run's folder. No path, or "default", gives the one that ships with levan."""
+        with open_codebook(path) as (header, arrays):
             return cls._from_contents(header, arrays)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -158,6 +152,9 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         self.sampling()
 
     def _learn(self, X: Iterable[ImageLike], y: Iterable[Any], known: Codebook | None) -> Self:
+        from levan.codebook.learning import learn_codebook  # slow to import, and not needed to use a codebook
+        from levan.codebook.words import Recipe
+
         self._check_settings()
         images, words = image_list(X), [] if y is None or isinstance(y, str) else list(map(str, y))
         if len(images) != len(words):

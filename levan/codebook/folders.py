@@ -20,7 +20,7 @@ _FILE_NAME = re.compile(r"\S\.[a-z][a-z0-9]{2,3}$|^\S+[/\\]\S+$", re.IGNORECASE)
 def read_folders(folder: Path, skip: Path | None = None) -> dict[str, list[Path]]:
     """The images at any depth of each subfolder, by its name. `skip` is a run's folder, which may lie among them."""
     found, loose = defaultdict(list), 0
-    own = [skip.absolute() / name for name in ("stages", "downloads", "report.html")] if skip else []
+    own = [skip.absolute() / name for name in ("stages", "downloads")] if skip else []
     for path in list_images(folder):
         name, *below = path.relative_to(folder).parts
         if any(map(path.absolute().is_relative_to, own)):

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from levan import _core
 from levan.arrays import Bytes, Floats, Ints
 from levan.codebook.encoding import Sampling
 from levan.codebook.matching import Centres
-from levan.codebook.model import Codebook, project
+from levan.codebook.model import MIDDLE, Codebook, project
 from levan.codebook.patches import patch_boxes, working_image
 from levan.errors import InputError
 from levan.images.loading import ImageLike
@@ -31,7 +32,7 @@ class _View:
 def word_cards(
     codebook: Codebook, patch_sizes: Sequence[int], words: Sequence[str], images: Sequence[ImageLike]
 ) -> Iterator[WordCard]:
-    """For each word, the patches of these images that lie nearest to its concepts, and its strongest responses."""
+    """For each word, the patches of these images that are most typical of its concepts, and its strongest responses."""
     views = []
     for image in images:
         with suppress(InputError):  # learning or encoding has reported it
@@ -48,7 +49,7 @@ def word_cards(
         # Most images do not show the word, so only those that respond most are searched.
         ranked = sorted(views, key=lambda view: -np.sort(view.scores[:, index])[-20:].mean(dtype=float))[:12]
         centres = codebook.centres[index]
-        nearest = [_nearest_patches(view, centres) for view in ranked]
+        nearest = [_typical_patches(view, centres, index) for view in ranked]
         order = np.argsort([distances for _, distances in nearest], axis=0, kind="stable")[:EXAMPLES]
         rows = [[(ranked[i].pixels, ranked[i].boxes[nearest[i][0][k]]) for k, i in enumerate(row)] for row in order]
         maps = [
@@ -63,6 +64,12 @@ def word_cards(
         yield WordCard(word, codebook.notes[index], patch_sheet(rows), response_sheet(maps))
 
 
-def _nearest_patches(view: _View, centres: Bytes) -> tuple[Ints, Floats]:
-    chosen = Centres(view.points).nearest(centres)
-    return chosen, np.square(view.points[chosen].astype(float) - centres).sum(axis=1)
+def _typical_patches(view: _View, centres: Bytes, word: int) -> tuple[Ints, Floats]:
+    """For each concept a patch, and how unlike it that is. Its own positive patches come first.
+
+    Likeness is the angle about the mean patch, since by distance the blandest patch is the nearest to most concepts.
+    """
+    points, means = (normalize(each.astype(np.float32) - MIDDLE) for each in (view.points, centres))
+    is_own = Centres(centres).nearest(view.points) == np.arange(len(centres))[:, None]
+    unlike = -means @ points.T - (is_own & (view.scores[:, word] > 0))
+    return unlike.argmin(axis=1), unlike.min(axis=1)

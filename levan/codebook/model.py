@@ -1,6 +1,8 @@
 """A learned codebook, and its part of a .levan file."""
 
+import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +14,13 @@ from levan.arrays import Bytes, Ints
 from levan.codebook.matching import Cacheless, Centres, Linear
 from levan.codebook.patches import LENGTH, MIRRORED
 from levan.errors import InputError
-from levan.runs.archives import Arrays
+from levan.runs.archives import Arrays, read_archive
 
+FORMAT_VERSION = 1
 MAX_WORDS, MAX_CLUSTERS, MAX_DIMENSIONS = 10_000, 100, 512
+MIDDLE = 64  # each coordinate of the mean patch, once projected
 BUNDLED = Path(__file__).with_name("default.levan")
+NAME_IN_RUN = "codebook.levan"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +90,15 @@ class Codebook(Cacheless):
 
         centres = checked_array(arrays, "centres", (n_words, n_clusters, n_dimensions), np.uint8, 127)
         return cls(words, linear("classifiers", n_words), linear("projection", n_dimensions), centres, notes)
+
+
+def open_codebook(path: str | os.PathLike[str] | None) -> AbstractContextManager[tuple[dict[str, Any], Arrays]]:
+    """The header and arrays of a file, of the one in a run's folder, or for None or "default" of the bundled one."""
+    if path is not None and (in_run := Path(path, NAME_IN_RUN)).is_file():
+        path = in_run
+    elif path is None or (os.fspath(path) == "default" and not Path(path).is_file()):
+        path = BUNDLED
+    return read_archive(path, "codebook", FORMAT_VERSION)
 
 
 def project(projection: Linear, descriptors: Bytes) -> Bytes:

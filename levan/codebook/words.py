@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from levan.arrays import Bytes, Floats
 from levan.codebook.matching import Linear
-from levan.codebook.model import project
+from levan.codebook.model import MIDDLE, project
 from levan.codebook.patches import COLOURS, LENGTH, PATTERNS, working_image
 from levan.codebook.pool import Pool, describe_bag, seeded
 from levan.errors import InputError
@@ -22,9 +22,9 @@ from levan.runs.store import storable
 from levan.svm.solver import solve_rows
 
 DIMENSIONS = 96
-WHITENING = 0.5  # 0 keeps the variances of the principal components, and 1 makes them equal
-PATTERN_WEIGHT, COLOUR_WEIGHT = 2.0, 0.8  # beside HOG's 1
-SPREAD = 14  # a projected value's standard deviation, about 64
+WHITENING = 0.8  # 0 keeps the variances of the principal components, and 1 makes them equal
+PATTERN_WEIGHT, COLOUR_WEIGHT = 1.5, 0.8  # beside HOG's 1
+SPREAD = 14  # a projected value's standard deviation
 SAMPLE = 12_000  # descriptors that the projection is fitted to
 COST_UNIT = 1 / 128**2  # C is for descriptors divided by 128
 BIAS = 500  # about as large as a descriptor's own variation
@@ -65,7 +65,7 @@ def fit_projection(descriptors: Bytes, seed: int) -> Linear:
     turn = np.linalg.qr(np.random.default_rng(seed).normal(size=(DIMENSIONS, DIMENSIONS)))[0]
     matrix = turn @ (axes * variances ** (-WHITENING / 2)).T * weights
     matrix *= SPREAD / np.sqrt(np.mean(variances ** (1 - WHITENING)))
-    return Linear.rounded(matrix, 64 - matrix @ mean, mean)
+    return Linear.rounded(matrix, MIDDLE - matrix @ mean, mean)
 
 
 def learn_word(

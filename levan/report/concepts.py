@@ -60,8 +60,7 @@ def response_sheet(maps: Sequence[tuple[Bytes, Floats, Floats, Ints]]) -> str:
             ((boxes[:, :2] + boxes[:, 2:]) / 2 * size)[is_positive].tolist(), concepts[is_positive], strict=True
         ):
             pen.rectangle((x - 1.5, y - 1.5, x + 1.5, y + 1.5), _colour(int(concept)))
-        places = (np.arange(_GRID) + 0.5) / _GRID
-        across, down = (((boxes[:, [i]] <= places) & (places <= boxes[:, [i + 2]])).astype(float) for i in (0, 1))
+        across, down = (_covered(boxes[:, i], boxes[:, i + 2]) for i in (0, 1))
         mean = (
             (down.T * (0.5 + scores / 4).clip(0, 1)) @ across / (down.T @ across).clip(1)
         )  # of the patches that cover each cell
@@ -72,6 +71,12 @@ def response_sheet(maps: Sequence[tuple[Bytes, Floats, Floats, Ints]]) -> str:
     for picture, left in zip(pictures, lefts.tolist(), strict=False):
         sheet.paste(picture, (left, 0))
     return picture_address(sheet)
+
+
+def _covered(starts: Floats, ends: Floats) -> Floats:
+    """1 where a span covers a cell. The rim that no span reaches counts as its neighbour."""
+    places = ((np.arange(_GRID) + 0.5) / _GRID).clip(starts.min(), ends.max())
+    return ((starts[:, None] <= places) & (places <= ends[:, None])).astype(float)
 
 
 def _colour(concept: int) -> tuple[int, ...]:

@@ -37,7 +37,7 @@ def test_learn_from_folders_then_add_a_word(run):
     assert first.words == ("cart", "kite")
 
     Path("words/nothing").rename("words/R&D")
-    assert run("learn", "words", "--add-to", "run/codebook.levan", "--out", "words/run", "-j", 1)[0] == 0
+    assert run("learn", "words", "--add-to", "run", "--out", "words/run", "-j", 1)[0] == 0
     grown = levan.VisualConcepts.load("words/run/codebook.levan").codebook_
     assert grown.words == ("cart", "kite", "R&D")
     assert np.array_equal(grown.classifiers.weights[:2], first.classifiers.weights)
@@ -61,6 +61,11 @@ def test_encode(run, codebook, held_out):
 
 def test_classify(run):
     spoil("scenes/test")
+    Path("scenes/train/void").mkdir()
+    Path("scenes/train/void/a.jpg").touch()
+    assert run("classify", "scenes/train", "--codebook", "small.levan", "--save", "small.levan")[0] == 2
+    assert "left out the class void" in run("classify", "scenes/train", "--save", "a.levan")[2]
+    shutil.rmtree("scenes/train/void")
     status, output, log = run(
         "classify", "scenes/train", "scenes/test", "--codebook", "small.levan", "--save", "a.levan"
     )

@@ -38,16 +38,19 @@ def encode(
     import numpy as np
 
     from levan.codebook import encoding
-    from levan.codebook.concepts import VisualConcepts
+    from levan.codebook.model import Codebook, open_codebook
     from levan.runs.cluster import use_scheduler
     from levan.runs.files import atomic_write, check_writable
 
     if out.suffix.lower() != ".npz":
         raise InputError(f"cannot write features to {out}: end its name in .npz")
     check_writable(out)
-    concepts, files = VisualConcepts.load(codebook), _files(images)
+    with open_codebook(codebook) as (header, arrays):  # VisualConcepts would take most of a second to import
+        sampling = encoding.Sampling(header["settings"]["patch_sizes"], header["settings"]["stride"])
+        model = Codebook.from_contents(header, arrays)
+    files = _files(images)
     with use_scheduler(scheduler):
-        encoded = encoding.encode(concepts.codebook_, concepts.sampling(), files, jobs, skips=True)
+        encoded = encoding.encode(model, sampling, files, jobs, skips=True)
     if not encoded.is_read.any():
         raise InputError("none of the images can be read")
     rows, paths = encoded.joined(), np.array(list(map(str, files)))[encoded.is_read]
@@ -71,6 +74,7 @@ def classify(
     """Learn classes from folders of examples, and print the class and score of other images."""
     from levan.codebook.classifier import VisualConceptClassifier
     from levan.codebook.folders import flattened, read_folders
+    from levan.codebook.model import NAME_IN_RUN
     from levan.runs.cluster import use_scheduler
     from levan.runs.files import check_writable
 
@@ -79,6 +83,8 @@ def classify(
         raise typer.BadParameter("give images to classify, or --save")
     if codebook and classes.is_file():
         raise typer.BadParameter("a saved classifier holds its codebook; leave out --codebook")
+    if save and codebook and save.resolve() in (codebook.resolve(), codebook.resolve() / NAME_IN_RUN):
+        raise typer.BadParameter("--save would replace the codebook; give another file")
     if save:
         check_writable(save)
     with use_scheduler(scheduler):

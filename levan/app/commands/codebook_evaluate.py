@@ -15,7 +15,8 @@ logger = logging.getLogger(__name__)
 REPORT_IMAGES = 150
 
 CodebookFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A learned codebook.", show_default="the one that ships with levan")
+    Path | None,
+    typer.Option(metavar="FILE", help="A codebook, or its run.", show_default="the one that ships with levan"),
 ]
 
 

@@ -49,6 +49,7 @@ def learn(
     """Learn a codebook from word folders, or from a word list and an image search."""
     from levan.codebook.concepts import VisualConcepts
     from levan.codebook.folders import flattened
+    from levan.codebook.model import NAME_IN_RUN
     from levan.runs.cluster import use_scheduler
     from levan.runs.files import check_writable
 
@@ -63,7 +64,7 @@ def learn(
     is_file = out.suffix.lower() == ".levan" and not out.is_dir()
     if is_file and not images:
         raise typer.BadParameter("a search needs a folder to keep its downloads in; give one as --out")
-    check_writable(target := out if is_file else out / "codebook.levan")
+    check_writable(target := out if is_file else out / NAME_IN_RUN)
     concepts = VisualConcepts.load(add_to) if add_to else VisualConcepts(clusters or 20)
     concepts.set_params(work_dir=None if is_file else out, random_state=seed, n_jobs=jobs)
     concepts.set_params(max_images=images_per_word or concepts.max_images)
