@@ -8,10 +8,11 @@ from numpy.testing import assert_equal
 import levan
 from levan import _core
 from levan.codebook.bags import choose_patches
-from levan.codebook.matching import Centres
+from levan.codebook.matching import Centres, Linear
 from levan.codebook.patches import LENGTH, working_image
 from levan.dpm.model import Component, Model
 from levan.dpm.scanning import Scanner
+from levan.images.loading import load_image
 
 from .damage import attempt, generators, pick, rarely, relaid, spoiled, unaligned
 
@@ -135,6 +136,17 @@ def test_the_queries_of_training(fast, rng):
 
 
 @given(generators)
+def test_a_threshold_only_shortens_the_exact_list(rng):
+    """The rough scores, which decide what gets an exact one, must be within their stated error for any weights."""
+    model, image = odd_model(rng), load_image(odd_image(rng, 90))
+    scanner = Scanner([model])
+    if len(every := scanner.scan(image, model.interval)):
+        threshold = every.scores[length(rng, len(every)) - 1]
+        some = scanner.scan(image, model.interval, threshold=threshold)
+        assert_equal(some.scores, every.scores[every.scores > threshold])
+
+
+@given(generators)
 def test_patches_of_any_image(rng):
     pixels = working_image(odd_image(rng))
     patches = choose_patches(pixels, rng)
@@ -166,6 +178,9 @@ def test_saliency(rng):
 def test_matching(rng):
     width = 4 * length(rng, 128)
     points, rows = (rng.integers(0, 128, (n, width), np.uint8) for n in (length(rng, 100), length(rng, 40) - 1))
+    groups, linear = rng.integers(0, 5, len(rows)), Linear(points.view(np.int8), *np.ones((2, len(points)), np.float32))
+    highest = [linear(rows[groups == group]).max(axis=0, initial=-np.inf) for group in range(5)]
+    assert_equal(linear.highest(rows, groups, 5), highest)
     assert_equal(Centres(points).nearest(rows), np.square(rows[:, None].astype(int) - points).sum(2).argmin(1))
 
 

@@ -40,9 +40,9 @@ def write_sparse(path, start, size):
         file.truncate(size)
 
 
-def write_tensor_header(path, shapes):
+def write_tensor_header(path, shapes, **fields):
     """A file whose tensors are holes, so that it is quick to make at any size."""
-    about = {"kind": "detector", "version": 1, "models": [{"label": "x", "components": [{}]}]}
+    about = {"kind": "detector", "version": 1, "models": [{"label": "x", "components": [{}]}]} | fields
     header, end = {"__metadata__": {"levan": json.dumps(about)}}, 0
     for name, shape in shapes.items():
         header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [end, end := end + 4 * int(np.prod(shape))]}
@@ -123,6 +123,16 @@ def test_refused_quickly(capped, tmp_path, case):
     write(tmp_path / "model")
     (line,) = capped(LOAD, tmp_path / "model", megabytes=512, seconds=5).splitlines()
     assert f"cannot load the model {tmp_path / 'model'}: " in line and cause in line
+
+
+@pytest.mark.parametrize(
+    ("centres", "cause"),
+    [([10_001, 20, 128], "10,000 words"), ([2, 101, 128], "100 clusters"), ([9000, 50, 516], "up to 512")],
+)
+def test_a_codebook_is_refused_quickly(capped, tmp_path, centres, cause):
+    settings = levan.VisualConcepts().get_params()
+    write_tensor_header(tmp_path / "m", {"centres": centres}, kind="codebook", settings=settings)
+    assert cause in capped(LOAD.replace("levan.load", "levan.VisualConcepts.load"), tmp_path / "m", megabytes=1536)
 
 
 def test_a_model_at_the_limits_works(tmp_path, picture):
