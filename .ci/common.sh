@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Shared by the slow checks. Each builds in a folder of its own under build/checks, and never in the checkout.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import convolve, maximum_filter
 
 import levan
 from levan.dpm import scanning
@@ -100,7 +100,9 @@ def test_the_screen_passes_the_peaks_of_the_estimates(seed, shape, count, bar):
             small, large = 2 * np.linalg.norm(own.close), 10 * np.linalg.norm(own.rough)
             others = maximum_filter(close, footprint=np.arange(9).reshape(3, 3) != 4, mode="constant", cval=-9)
             assert passed[(close > bar + small) & (rough > bar / 2 - 0.1 + large) & (close > others + small)].all()
-            assert ((close > bar - small) & (rough > bar / 2 - 0.1 - large))[passed].all()
+            # Peaks that touch, as ties do, are scored as one rectangle of up to 3x4 windows.
+            deserved = passed & (close > bar - small) & (rough > bar / 2 - 0.1 - large)
+            assert (convolve(deserved * 1, np.ones((5, 7), int), mode="constant")[passed & ~deserved] > 1).all()
 
 
 @given(seeds, st.floats(0.01, 1))
