@@ -41,7 +41,7 @@ def main(out):
     axes.loglog(counts, exact, "o-", label="exact")
     axes.loglog(counts, fast, "o-", label="fast=True")
     axes.set_xticks(counts, [f"{count:.0f}" for count in counts])
-    axes.set_yticks([20, 50, 100, 200, 500, 1000, 2000], ["20", "50", "100", "200", "500", "1000", "2000"])
+    axes.set_yticks(ticks := [10, 20, 50, 100, 200, 500, 1000], map(str, ticks))
     axes.minorticks_off()
     axes.set(xlabel="Components", ylabel="Milliseconds on one core, 500x375")
     axes.grid(alpha=0.3)
