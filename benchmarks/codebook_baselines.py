@@ -4,7 +4,7 @@
 
 KMS-ALL clusters the dense patches of all words together, and KMS-SUB those of each word, with no saliency and no miSVM.
 Both get the codebook's images, its number of concepts, its projection and its encoding, and are judged by their counts.
-Each is scored on the given split, and on ten random splits of all the images with as many for training.
+Each is scored on the given split, and on the ten of `levan codebook evaluate --train-per-class 100`.
 """
 
 import sys
@@ -22,7 +22,7 @@ from levan.codebook.kernels import gram
 from levan.codebook.matching import Linear
 from levan.codebook.model import project
 from levan.codebook.patches import working_image
-from levan.codebook.protocols import given_folders, judge
+from levan.codebook.protocols import judge, random_splits
 from levan.codebook.words import cluster
 
 PATCHES = 150  # of each image, as many as a bag has
@@ -48,20 +48,10 @@ def baselines(concepts, groups, count):
     return {name: replace(own, words=("",), classifiers=unused, centres=each[None]) for name, each in centres.items()}
 
 
-def with_random_splits(experiment):
-    random, classes, is_train = np.random.default_rng(0), experiment.targets.argmax(axis=1), experiment.rounds[0][0]
-    rounds = []
-    for _ in range(10):
-        chosen = is_train.copy()
-        for each in np.unique(classes):
-            chosen[classes == each] = random.permutation(is_train[classes == each])
-        rounds.append((chosen, ~chosen))
-    return replace(experiment, rounds=rounds)
-
-
 def main(codebook, words, train, test, count=500):
-    concepts, given = levan.VisualConcepts.load(codebook), given_folders(Path(train), Path(test))
-    shuffled = with_random_splits(given)
+    concepts, shuffled = levan.VisualConcepts.load(codebook), random_splits([Path(train), Path(test)], 100, None, 10, 0)
+    is_train = np.array([path.is_relative_to(train) for path in shuffled.images])
+    given = replace(shuffled, rounds=[(is_train, ~is_train)])
 
     def report(name, grams, is_read, weight):
         first, second = (judge(grams, each, is_read, weight=weight) for each in (given, shuffled))

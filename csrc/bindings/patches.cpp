@@ -66,10 +66,10 @@ Array<float> window_saliency(const Array<std::uint8_t>& image, const Array<std::
 }
 
 Products products_of(const Array<std::uint8_t>& rows, const Array<std::int8_t>& panels,
-                     const Array<std::int32_t>& offsets) {
+                     const Array<std::int32_t>& offsets, int offsets_each = 1) {
   require_shape(panels, "panels", {-1, -1, kPanel, 4});
   require_shape(rows, "rows", {-1, 4 * panels.shape(1)});
-  require_shape(offsets, "offsets", {kPanel * panels.shape(0)});
+  require_shape(offsets, "offsets", {offsets_each * kPanel * panels.shape(0)});
   return {rows.data(),
           panels.data(),
           offsets.data(),
@@ -98,10 +98,8 @@ Array<std::int32_t> pool_bytes(const Array<std::uint8_t>& rows, const Array<std:
 
 Array<std::int32_t> match_bytes(const Array<std::uint8_t>& rows, const Array<std::int8_t>& panels,
                                 const Array<std::int32_t>& offsets, bool best_only) {
-  const Products job = products_of(rows, panels, offsets);
-  std::vector<py::ssize_t> shape{rows.shape(0)};
-  if (!best_only) shape.push_back(offsets.shape(0));
-  Array<std::int32_t> result(shape);
+  const Products job = products_of(rows, panels, offsets, best_only ? 2 : 1);
+  Array<std::int32_t> result({best_only ? 2 : rows.shape(0), best_only ? rows.shape(0) : offsets.shape(0)});
   std::int32_t* output = result.mutable_data();
   {
     py::gil_scoped_release unlocked;

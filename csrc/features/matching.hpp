@@ -23,7 +23,8 @@ struct MatchingKernels {
   void (*multiply)(const Products&, std::int32_t* products);
   // Raises row `groups[i]` of (n_groups, n_panels * kPanel) to the products of row i, where those are higher.
   void (*pool)(const Products&, const std::int32_t* groups, std::int32_t* highest);
-  // For each row, the first vector with the largest product.
+  // Fills (2, n_rows) with the first vector that has the largest a + b, and the first with the largest a - b. These are
+  // the products of the first and of the second half of the quads, and `offsets` has a row for each.
   void (*find_best)(const Products&, std::int32_t* indices);
 };
 LEVAN_KERNELS(MatchingKernels, matching_kernels)

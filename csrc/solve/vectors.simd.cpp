@@ -41,7 +41,7 @@ float dot_two_codes(const std::uint8_t* first, const std::uint8_t* second, std::
 }
 
 template <class Value>
-void add(float step, const Value* values, float* weights, std::size_t size) {
+LEVAN_FLATTEN void add(float step, const Value* values, float* weights, std::size_t size) {
   const auto add_at = [&](std::size_t at) {
     store(weights + at, xsimd::fma(Floats(step), read(values + at), load(weights + at)));
   };

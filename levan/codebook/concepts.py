@@ -40,7 +40,7 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     max_images : int, default=500
         The most images used of one word. It bounds the memory.
     patch_sizes : sequence of int, default=(64, 96, 160)
-    stride : int, default=2
+    stride : int, default=1
         The patches that `transform` pools, and their step in eighths of a side. Both may be changed after fitting.
     work_dir : path or None, default=None
         Keeps each finished word, so that an interrupted `fit` resumes. By default a temporary folder.
@@ -67,7 +67,7 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         negative_ratio: float = 5.0,
         max_images: int = 500,
         patch_sizes: tuple[int, ...] = (64, 96, 160),
-        stride: int = 2,
+        stride: int = 1,
         work_dir: str | os.PathLike[str] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -126,7 +126,7 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """The codebook in a .levan file or a run's folder. No path, or "default", gives the one that ships with levan."""
+        """The codebook in a .levan file or a run's folder. No path, or "default", gives the bundled one."""
         with open_codebook(path) as (header, arrays):
             return cls._from_contents(header, arrays)
 

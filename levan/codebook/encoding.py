@@ -33,7 +33,7 @@ _REGIONS_OF = np.array([0 * _SIXTEENTHS, 1 + _SIXTEENTHS // 8 * 2 + _SIXTEENTHS 
     3, 16
 )
 # Of responses. With equal weights the sixteenths, being most, would drown the whole image.
-_REGION_WEIGHTS = np.repeat(np.array([1, 0.5, 0.25], np.float32), [1, 4, 16])
+_REGION_WEIGHTS = np.repeat(np.array([1, 1 / 4, 1 / 16], np.float32), [1, 4, 16])
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Encoded:
     Attributes
     ----------
     responses : dense (n, scales * 21 * words), each region's highest score, squashed and weighted
-    counts : sparse (n, 21 * concepts), the share of an image's patches that lie in each region and match each concept
+    counts : sparse (n, 21 * concepts), roots of how many patches in a region match a concept, which sum to 1
     """
 
     responses: Floats
@@ -130,20 +130,20 @@ def encode(
 def encode_image(codebook: Codebook, sampling: Sampling, image: ImageLike) -> tuple[Floats, Ints, Floats]:
     """An image's responses, and the columns and values of its counts that are not zero."""
     pixels, n_scales = working_image(image), len(sampling.patch_sizes)
-    patches, groups, halves = _layout(pixels.shape[:2], tuple(sampling.patch_sizes), sampling.stride)
+    patches, groups, scored = _layout(pixels.shape[:2], tuple(sampling.patch_sizes), sampling.stride)
     descriptors = _core.describe_patches(pixels, patches)
     responses = np.zeros((n_scales, REGIONS, len(codebook.words)), np.float32)
-    counts = np.zeros(REGIONS * codebook.n_concepts, np.float32)
-    views = codebook, codebook.mirrored
-    for view, places, share, half in zip(views, _VIEW_PLACES, _VIEW_SHARES, halves, strict=True):
-        finest = view.classifiers.highest(descriptors[half], groups[half], 16 * n_scales)
-        finest = finest.reshape(n_scales, 16, -1)[:, places]
+    counts, nearest = np.zeros(REGIONS * codebook.n_concepts, np.float32), codebook.assign(descriptors)
+    for view, classifiers in enumerate([codebook.classifiers, codebook.mirrored_classifiers]):
+        places, share, own = _VIEW_PLACES[view], _VIEW_SHARES[view], scored[view]
+        finest = classifiers.highest(descriptors[own], groups[own], 16 * n_scales).reshape(n_scales, 16, -1)[:, places]
         quarters = finest.reshape(n_scales, 2, 2, 2, 2, -1).max(axis=(2, 4)).reshape(n_scales, 4, -1)
         responses += share * squashed(np.concatenate([quarters.max(axis=1, keepdims=True), quarters, finest], axis=1))
-        columns = _REGIONS_OF[:, places[groups % 16]] * codebook.n_concepts + view.assign(descriptors)
+        columns = _REGIONS_OF[:, places[groups % 16]] * codebook.n_concepts + nearest[view]
         np.add.at(counts, columns.ravel(), np.float32(share))
     used = np.flatnonzero(counts > 0)
-    return (responses * _REGION_WEIGHTS[:, None]).ravel(), used.astype(np.int32), counts[used] / len(patches)
+    roots = np.sqrt(counts[used])  # or sky and grass, which repeat one concept, outweigh an object
+    return (responses * _REGION_WEIGHTS[:, None]).ravel(), used.astype(np.int32), roots / roots.sum()
 
 
 def squashed(scores: Floats) -> Floats:
@@ -153,14 +153,16 @@ def squashed(scores: Floats) -> Floats:
 
 @lru_cache(maxsize=64)
 def _layout(shape: tuple[int, int], sizes: tuple[int, ...], stride: int) -> tuple[Ints, Ints, list[slice]]:
-    """The dense patches, 16 times the scale of each plus the sixteenth that its centre lies in, and two halves of them.
+    """The dense patches, 16 times the scale of each plus the sixteenth of its centre, and which each view scores.
 
-    The halves are a chessboard's colours. Maxima gain nothing from more patches, so each view's classifiers take one.
+    Maxima gain nothing from every patch, so each view's classifiers take one colour of a chessboard. At a stride of 1
+    they take the even and the odd rows of one colour.
     """
     scales = Sampling(sizes, stride).patches(shape)
     boxes = patch_boxes(shape, patches := np.concatenate(scales))
     across, down = (2 * (boxes[:, :2] + boxes[:, 2:])).astype(np.int32).T
     firsts = np.repeat(16 * np.arange(len(sizes), dtype=np.int32), list(map(len, scales)))
-    colours = (patches[:, 1:] // stride).sum(axis=1) % 2
-    order, middle = np.argsort(colours, kind="stable"), np.count_nonzero(colours == 0)
-    return patches[order], (firsts + 4 * down + across)[order], [slice(middle), slice(middle, None)]
+    rows, cols = (patches[:, 1:] // stride % 2).T
+    views = np.where(rows == cols, rows, 2) if stride == 1 else rows ^ cols
+    order, ends = np.argsort(views, kind="stable"), np.bincount(views, minlength=2).cumsum()
+    return patches[order], (firsts + 4 * down + across)[order], [slice(ends[0]), slice(*ends[:2])]

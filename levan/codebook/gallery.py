@@ -10,8 +10,8 @@ from sklearn.preprocessing import normalize
 from levan import _core
 from levan.arrays import Bytes, Floats, Ints
 from levan.codebook.encoding import Sampling
-from levan.codebook.matching import Centres
-from levan.codebook.model import MIDDLE, Codebook, project
+from levan.codebook.matching import MIDDLE, Centres
+from levan.codebook.model import Codebook, project
 from levan.codebook.patches import patch_boxes, working_image
 from levan.errors import InputError
 from levan.images.loading import ImageLike
@@ -57,7 +57,7 @@ def word_cards(
                 view.pixels,
                 view.boxes,
                 view.scores[:, index].astype(float),
-                Centres(centres).nearest(view.points),
+                Centres(centres).nearest(view.points)[0],
             )
             for view in ranked[:MAPS]
         ]
@@ -70,6 +70,6 @@ def _typical_patches(view: _View, centres: Bytes, word: int) -> tuple[Ints, Floa
     Likeness is the angle about the mean patch, since by distance the blandest patch is the nearest to most concepts.
     """
     points, means = (normalize(each.astype(np.float32) - MIDDLE) for each in (view.points, centres))
-    is_own = Centres(centres).nearest(view.points) == np.arange(len(centres))[:, None]
+    is_own = Centres(centres).nearest(view.points)[0] == np.arange(len(centres))[:, None]
     unlike = -means @ points.T - (is_own & (view.scores[:, word] > 0))
     return unlike.argmin(axis=1), unlike.min(axis=1)

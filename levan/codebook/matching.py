@@ -13,6 +13,7 @@ from levan.arrays import Bytes, Floats, Ints, aligned
 from levan.runs.store import storable
 
 PANEL = 32
+MIDDLE = 64  # each coordinate of the mean patch, once projected
 
 
 class Cacheless:
@@ -66,15 +67,17 @@ class Linear(Cacheless):
 
 
 class Centres:
-    """Points with coordinates from 0 to 127."""
+    """Points with coordinates from 0 to 127. Mirroring a point reflects the second half of them about MIDDLE."""
 
     def __init__(self, points: Bytes) -> None:
-        # The nearest to x has the largest 2 c.x - |c|^2. Taking 127 from 2 c shifts that by the same for every c.
-        wide = points.astype(np.int32)
-        self._packed = _pack((2 * wide - 127).astype(np.int8), -np.square(wide).sum(axis=1))
+        # With c and x taken from the middle, the nearest has the largest 2 c.x - |c|^2.
+        centred = points.astype(np.int32) - MIDDLE
+        shifts = -2 * MIDDLE * centred.reshape(len(points), 2, -1).sum(axis=2)
+        panels, offsets = _pack((2 * centred).astype(np.int8), shifts[:, 0] - np.square(centred).sum(axis=1))
+        self._packed = panels, np.r_[offsets, np.pad(shifts[:, 1], (0, len(offsets) - len(points)))].astype(np.int32)
 
     def nearest(self, rows: Bytes) -> Ints:
-        """The first of the nearest points to each row."""
+        """(2, n): the first of the nearest points to each row, and to its mirror image, from the same products."""
         return _core.match_bytes(rows, *self._packed, True)
 
 

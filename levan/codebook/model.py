@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Bytes, Ints
-from levan.codebook.matching import Cacheless, Centres, Linear
+from levan.codebook.matching import MIDDLE, Cacheless, Centres, Linear
 from levan.codebook.patches import LENGTH, MIRRORED
 from levan.errors import InputError
 from levan.runs.archives import Arrays, read_archive
 
 FORMAT_VERSION = 1
 MAX_WORDS, MAX_CLUSTERS, MAX_DIMENSIONS = 10_000, 100, 512
-MIDDLE = 64  # each coordinate of the mean patch, once projected
+SPREAD = 18  # the root mean square of a point's coordinates, about the middle
 BUNDLED = Path(__file__).with_name("default.levan")
 NAME_IN_RUN = "codebook.levan"
 
@@ -30,7 +30,8 @@ class Codebook(Cacheless):
     Attributes
     ----------
     classifiers : one function of a descriptor for each word
-    projection : takes a descriptor to the few dimensions in which patches are clustered
+    projection : takes a descriptor to the few dimensions in which patches are clustered; mirroring the patch
+        leaves the first half of them alone, and negates the second
     centres : uint8 (n_words, n_clusters, n_dimensions)
     notes : for each word, the data and settings that it was learned with
     """
@@ -46,7 +47,7 @@ class Codebook(Cacheless):
         return int(self.centres.shape[0] * self.centres.shape[1])
 
     def assign(self, descriptors: Bytes) -> Ints:
-        """The nearest concept to each descriptor. Those of a word are numbered together."""
+        """(2, n): the nearest concept to each patch, and to its mirror image. Those of a word are numbered together."""
         return self._all_centres.nearest(project(self.projection, descriptors))
 
     @cached_property
@@ -54,10 +55,9 @@ class Codebook(Cacheless):
         return Centres(self.centres.reshape(self.n_concepts, -1))
 
     @cached_property
-    def mirrored(self) -> "Codebook":
-        """Responds to a patch as this one does to its mirror image."""
-        turned = (replace(each, weights=each.weights[:, MIRRORED]) for each in (self.classifiers, self.projection))
-        return replace(self, classifiers=next(turned), projection=next(turned))
+    def mirrored_classifiers(self) -> Linear:
+        """They respond to a patch as the classifiers do to its mirror image."""
+        return replace(self.classifiers, weights=self.classifiers.weights[:, MIRRORED])
 
     def joined(self, later: "Codebook") -> "Codebook":
         """These words, then those of a codebook with the same projection."""
@@ -76,8 +76,8 @@ class Codebook(Cacheless):
     def from_contents(cls, header: Mapping[str, Any], arrays: Arrays) -> "Codebook":
         n_words, n_clusters, n_dimensions = arrays.shapes["centres"]
         check_size(n_words, n_clusters)
-        if not 0 < n_dimensions <= MAX_DIMENSIONS or n_dimensions % 4:
-            raise InputError(f"its concepts have {n_dimensions} dimensions, not a multiple of 4 up to {MAX_DIMENSIONS}")
+        if not 0 < n_dimensions <= MAX_DIMENSIONS or n_dimensions % 8:
+            raise InputError(f"its concepts have {n_dimensions} dimensions, not a multiple of 8 up to {MAX_DIMENSIONS}")
         words, notes = tuple(header["words"]), tuple(map(dict, header["notes"]))
         if not (len(set(words)) == len(words) == len(notes) == n_words and all(type(word) is str for word in words)):
             raise InputError(f"it does not name {n_words} different words")
@@ -102,7 +102,11 @@ def open_codebook(path: str | os.PathLike[str] | None) -> AbstractContextManager
 
 
 def project(projection: Linear, descriptors: Bytes) -> Bytes:
-    return projection(descriptors).clip(0, 127).astype(np.uint8)
+    """Points on a sphere, so that how a patch differs from the mean counts, and not by how much."""
+    points = projection(descriptors)
+    points *= SPREAD / np.sqrt(np.einsum("ij,ij->i", points, points) / points.shape[1]).clip(1e-6)[:, None]
+    points += MIDDLE + 0.5
+    return points.clip(1, 127, out=points).astype(np.uint8)
 
 
 def check_size(n_words: int, n_clusters: int) -> None:

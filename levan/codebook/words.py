@@ -11,8 +11,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from levan.arrays import Bytes, Floats
 from levan.codebook.matching import Linear
-from levan.codebook.model import MIDDLE, project
-from levan.codebook.patches import COLOURS, LENGTH, PATTERNS, working_image
+from levan.codebook.model import project
+from levan.codebook.patches import COLOURS, LENGTH, MIRRORED, working_image
 from levan.codebook.pool import Pool, describe_bag, seeded
 from levan.errors import InputError
 from levan.images.duplicates import find_repeats, fingerprint
@@ -21,10 +21,9 @@ from levan.jobs import thread_map
 from levan.runs.store import storable
 from levan.svm.solver import solve_rows
 
-DIMENSIONS = 96
-WHITENING = 0.8  # 0 keeps the variances of the principal components, and 1 makes them equal
-PATTERN_WEIGHT, COLOUR_WEIGHT = 1.5, 0.8  # beside HOG's 1
-SPREAD = 14  # a projected value's standard deviation
+DIMENSIONS = 192
+WHITENING = 0.9  # 0 keeps the variances of the principal components, and 1 makes them equal
+COLOUR_WEIGHT = 0.5  # beside 1 for the rest
 SAMPLE = 12_000  # descriptors that the projection is fitted to
 COST_UNIT = 1 / 128**2  # C is for descriptors divided by 128
 BIAS = 500  # about as large as a descriptor's own variation
@@ -54,18 +53,26 @@ class Learned:
 
 
 def fit_projection(descriptors: Bytes, seed: int) -> Linear:
-    """Principal components, partly whitened, then turned at random so that every byte has the same spread."""
+    """Principal components, mostly whitened: half that mirroring leaves alone, then half that it negates.
+
+    Each half is turned at random, so that all its coordinates have the same spread.
+    """
     sample = descriptors[:: 1 + len(descriptors) // SAMPLE].astype(np.float32)
     mean, weights = sample.mean(axis=0), np.ones(LENGTH, np.float32)
-    weights[PATTERNS], weights[COLOURS] = PATTERN_WEIGHT, COLOUR_WEIGHT
+    mean, weights[COLOURS] = (mean + mean[MIRRORED]) / 2, COLOUR_WEIGHT
     sample -= mean
     sample *= weights
     covariance = sample.T @ sample / len(sample) + np.eye(LENGTH, dtype=np.float32)  # never singular
-    axes, variances, _ = randomized_svd(covariance, DIMENSIONS, n_iter=3, random_state=seed)
-    turn = np.linalg.qr(np.random.default_rng(seed).normal(size=(DIMENSIONS, DIMENSIONS)))[0]
-    matrix = turn @ (axes * variances ** (-WHITENING / 2)).T * weights
-    matrix *= SPREAD / np.sqrt(np.mean(variances ** (1 - WHITENING)))
-    return Linear.rounded(matrix, MIDDLE - matrix @ mean, mean)
+    covariance += covariance[MIRRORED][:, MIRRORED]
+    halves, random = [], np.random.default_rng(seed)
+    for sign in 1, -1:
+        own = covariance + sign * covariance[MIRRORED]
+        axes, variances, _ = randomized_svd(own, DIMENSIONS // 2, n_iter=3, random_state=seed)
+        turn = np.linalg.qr(random.normal(size=(DIMENSIONS // 2,) * 2))[0]
+        half = turn @ (axes * variances ** (-WHITENING / 2)).T * weights
+        halves.append(half + sign * half[:, MIRRORED])  # exactly even or odd, whatever the rounding
+    matrix = np.concatenate(halves)
+    return Linear.rounded(matrix, -matrix @ mean, mean)
 
 
 def learn_word(

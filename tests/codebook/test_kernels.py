@@ -83,8 +83,10 @@ def test_products_their_maxima_and_nearest_centres_are_exact(seed, n, m, d):
     groups = rng.integers(0, 5, n, np.int32)
     highest = Linear(weights, np.ones(m, np.float32), np.zeros(m, np.float32)).highest(rows, groups, 6)
     assert np.array_equal(highest, [products[groups == i].max(axis=0, initial=-np.inf) for i in range(6)])
-    distances = np.square(points.astype(float)).sum(axis=1) - 2 * rows.astype(float) @ points.T
-    assert np.array_equal(Centres(points).nearest(rows), distances.argmin(axis=1))
+    rows, points = np.c_[rows, rows[::-1]], np.c_[points, points[:, ::-1]]
+    mirrored = np.c_[rows[:, :d], 128.0 - rows[:, d:]]
+    distances = np.square(points.astype(float)).sum(axis=1) - 2 * np.array([rows, mirrored]) @ points.T
+    assert np.array_equal(Centres(points).nearest(rows), distances.argmin(axis=2))
 
 
 def test_saliency_is_the_cost_of_composing_a_window_from_the_outside():

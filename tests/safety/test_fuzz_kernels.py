@@ -176,12 +176,12 @@ def test_saliency(rng):
 
 @given(generators)
 def test_matching(rng):
-    width = 4 * length(rng, 128)
+    width = 8 * length(rng, 64)
     points, rows = (rng.integers(0, 128, (n, width), np.uint8) for n in (length(rng, 100), length(rng, 40) - 1))
     groups, linear = rng.integers(0, 5, len(rows)), Linear(points.view(np.int8), *np.ones((2, len(points)), np.float32))
     highest = [linear(rows[groups == group]).max(axis=0, initial=-np.inf) for group in range(5)]
     assert_equal(linear.highest(rows, groups, 5), highest)
-    assert_equal(Centres(points).nearest(rows), np.square(rows[:, None].astype(int) - points).sum(2).argmin(1))
+    assert_equal(Centres(points).nearest(rows)[0], np.square(rows[:, None].astype(int) - points).sum(2).argmin(1))
 
 
 def test_numbers_beyond_float32(picture):

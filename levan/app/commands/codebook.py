@@ -1,5 +1,7 @@
 """`levan codebook`: its subcommands, and the two that apply a codebook to images."""
 
+import csv
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -15,17 +17,6 @@ command.command()(learn)
 command.command()(evaluate)
 
 
-def _files(sources: list[Path]) -> list[Path]:
-    from levan.images.listing import list_images
-
-    if missing := [source for source in sources if not source.exists()]:
-        raise InputError(f"cannot read {missing[0]}: there is no such file or folder")
-    files = [path for source in sources for path in (list_images(source) if source.is_dir() else [source])]
-    if sources and not files:
-        raise InputError(f"{sources[0]} holds no images")
-    return files
-
-
 @command.command()
 def encode(
     images: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
@@ -37,6 +28,7 @@ def encode(
     """Write the features of images, a row for each that can be read."""
     import numpy as np
 
+    from levan.app.batch import find_images
     from levan.codebook import encoding
     from levan.codebook.model import Codebook, open_codebook
     from levan.runs.cluster import use_scheduler
@@ -48,7 +40,7 @@ def encode(
     with open_codebook(codebook) as (header, arrays):  # VisualConcepts would take most of a second to import
         sampling = encoding.Sampling(header["settings"]["patch_sizes"], header["settings"]["stride"])
         model = Codebook.from_contents(header, arrays)
-    files = _files(images)
+    files = list(find_images(images))
     with use_scheduler(scheduler):
         encoded = encoding.encode(model, sampling, files, jobs, skips=True)
     if not encoded.is_read.any():
@@ -72,13 +64,14 @@ def classify(
     scheduler: Scheduler = None,
 ) -> None:
     """Learn classes from folders of examples, and print the class and score of other images."""
+    from levan.app.batch import find_images
     from levan.codebook.classifier import VisualConceptClassifier
     from levan.codebook.folders import flattened, read_folders
     from levan.codebook.model import NAME_IN_RUN
     from levan.runs.cluster import use_scheduler
     from levan.runs.files import check_writable
 
-    files = _files(images or [])
+    files = list(find_images(images or []))
     if not files and not save:
         raise typer.BadParameter("give images to classify, or --save")
     if codebook and classes.is_file():
@@ -97,6 +90,5 @@ def classify(
         found = model.classify(files)
     if files and all(labels is None for labels in found):
         raise InputError("none of the images can be read")
-    for path, labels in zip(files, found, strict=True):
-        for label, score in labels or ():
-            print(f"{path}\t{label}\t{score:.3f}")
+    rows = ((path, label, f"{score:.3f}") for path, own in zip(files, found, strict=True) for label, score in own or ())
+    csv.writer(sys.stdout, delimiter="\t", lineterminator="\n").writerows(rows)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from levan.app.commands.learn import Search
 from levan.app.options import Jobs, Scheduler
 
 if TYPE_CHECKING:
@@ -28,9 +29,7 @@ def learn(
         typer.Argument(help="A folder with a subfolder a word, or a list of words.", show_default="levan's own list"),
     ] = None,
     images: Annotated[Path | None, typer.Option(help="Word folders to use in place of a search.")] = None,
-    search: Annotated[
-        str | None, typer.Option(help="commons (the default), openverse, searxng, or your SearXNG server's address.")
-    ] = None,
+    search: Search = None,
     images_per_word: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="The most images a word.", show_default="500, or 100 by search"),
