@@ -93,3 +93,4 @@ def test_the_web_page(paths, tmp_path):
     assert answers[0]["found"] and all(answer == answers[0] for answer in answers)
     for data in BAD.values():
         assert "cannot read" in site.post("/detect?detector=learned/mine", data=data).json["error"]
+    assert "20,000,000 bytes" in site.post("/detect?detector=learned/mine", data=bytes(20_000_001)).json["error"]
