@@ -1,10 +1,10 @@
 """Time and memory at the paper's size.
 
-    python benchmarks/codebook_scale.py word 101_ObjectCategories OTHER_WORDS [JOBS]
+    python benchmarks/codebook_scale.py word WORD_FOLDERS WORD OTHER_WORDS [JOBS]
     python benchmarks/codebook_scale.py classifier JPEGImages [JOBS]
 
-`word` adds one word of 400 Caltech motorbikes to the bundled codebook, from the files. The time includes describing its
-300,000 negatives, from that many other words, among which all other images of Caltech-101 are dealt out.
+`word` adds one word of 400 different images to the bundled codebook, from the files. The time includes describing its
+300,000 negatives, from that many other words, among which the images of the other folders are dealt out.
 `classifier` trains 20 classes, with arbitrary labels, on 5,000 photos against 716 words. These are the bundled ones
 repeated, with noise on each copy so that all concepts are in use.
 """
@@ -22,6 +22,8 @@ from levan.codebook.folders import flattened, read_folders
 from levan.codebook.matching import Linear
 from levan.images.listing import list_images
 
+IMAGES = 420  # of which about 400 are left without the duplicates
+
 
 def with_words(count, jobs):
     concepts, random = levan.VisualConcepts.load().set_params(n_jobs=jobs), np.random.default_rng(0)
@@ -34,12 +36,11 @@ def with_words(count, jobs):
     return concepts
 
 
-def word(caltech, count, jobs=None):
-    groups, concepts = read_folders(Path(caltech)), with_words(int(count), jobs and int(jobs))
-    own = groups.pop("Motorbikes")[:400]
-    others = flattened({name: paths for name, paths in groups.items() if not name.startswith("Faces")})[0]
-    concepts.add_words(own + others, ["new"] * 400 + [str(i % int(count)) for i in range(len(others))])
-    print(concepts.codebook_.notes[-1])
+def word(folder, name, count, jobs=None):
+    groups, concepts = read_folders(Path(folder)), with_words(int(count), jobs and int(jobs))
+    own, others = groups.pop(name)[:IMAGES], flattened(groups)[0]
+    labels = ["new"] * len(own) + [str(i % int(count)) for i in range(len(others))]
+    print(concepts.set_params(max_images=IMAGES).add_words(own + others, labels).codebook_.notes[-1])
 
 
 def classifier(photos, jobs=None):

@@ -14,7 +14,7 @@ import numpy as np
 
 from levan.codebook.matching import Linear
 from levan.codebook.model import Codebook, check_size
-from levan.codebook.pool import open_pool, seeded, share_of_each
+from levan.codebook.pool import open_pool, pool_shares, seeded
 from levan.codebook.words import Learned, Recipe, fit_projection, learn_word
 from levan.errors import InputError, LevanError
 from levan.images.loading import ImageLike, portable
@@ -85,15 +85,16 @@ def _run(
     n_jobs: int | None,
 ) -> tuple[Linear, dict[str, Learned]]:
     sizes, places = np.array([len(own) for own in images.values()]), {word: i for i, word in enumerate(images)}
-    share = share_of_each(sizes, [word in new for word in images], recipe.negative_ratio)
+    shares = dict(zip(images, pool_shares(sizes, [word in new for word in images], recipe.negative_ratio), strict=True))
     contents = {word: list(map(_identity, own)) for word, own in track(images.items(), "Checking files")}
-    pool_key = digest({word: own[:share] for word, own in contents.items()}, recipe.seed)
+    pool_key = digest({word: own[: shares[word]] for word, own in contents.items()}, recipe.seed)
     keys = {word: digest(word, contents[word], pool_key, recipe, projection) for word in new}
     results = {word: store.load("words", keys[word]) for word in new}
     projection = projection or store.load("projection", pool_key)
     if (missing := [word for word in new if results[word] is None]) or not projection:
         logger.info("Learning %d of %d words, from %d images in all", len(missing), len(new), sizes.sum())
-        pool = open_pool({word: own[:share] for word, own in images.items()}, store, pool_key, recipe.seed, n_jobs)
+        given = {word: own[: shares[word]] for word, own in images.items()}
+        pool = open_pool(given, store, pool_key, recipe.seed, n_jobs)
         with one_blas_thread():
             projection = projection or store.cached(
                 "projection", pool_key, lambda: fit_projection(pool.rows(), recipe.seed)

@@ -19,6 +19,7 @@ from levan.runs.progress import track
 from levan.runs.store import Store
 
 SPARE = 1.05  # for images that are unreadable, or give small bags
+SMALL = 2000  # images: a pool is not trimmed below this
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +48,17 @@ def describe_bag(pixels: Bytes, seed: int, word: str, index: int) -> Bytes:
     return _core.describe_patches(pixels, choose_patches(pixels, seeded(seed, word, index)))
 
 
-def share_of_each(sizes: Ints, is_learned: Sequence[bool], ratio: float) -> int:
-    """The fewest images of each word that leave every word to be learned `ratio` times its own, if any number does."""
-    for share in range(1, sizes.max()):
+def pool_shares(sizes: Ints, is_learned: Sequence[bool], ratio: float) -> Ints:
+    """How many images each word gives: even shares that leave each word to be learned `ratio` times its own, or all."""
+    for share in range(1, sizes.max() + 1):
         given = np.minimum(sizes, share)
-        if (given.sum() - given >= SPARE * ratio * sizes)[np.array(is_learned)].all():
-            return share
-    return int(sizes.max())
+        if (surplus := (given.sum() - given - SPARE * ratio * sizes)[np.array(is_learned)].min()) >= 0:
+            break
+    # One more of every word is many images where there are many words, so some words give one less.
+    fullest = np.flatnonzero(given == share)
+    count = int(np.clip(min(surplus, given.sum() - SMALL), 0, len(fullest)))
+    given[fullest[np.arange(count) * len(fullest) // max(1, count)]] -= 1
+    return given
 
 
 def open_pool(images: Mapping[str, Sequence[ImageLike]], store: Store, key: str, seed: int, n_jobs: int | None) -> Pool:
@@ -78,6 +83,6 @@ def open_pool(images: Mapping[str, Sequence[ImageLike]], store: Store, key: str,
         starts = np.cumsum([0, *write()])[np.cumsum([0, *map(len, images.values())])]
         store.save("pool", key, starts)
     if not starts[-1]:
-        first = next(iter(images.values()))[0]
+        first = next(image for own in images.values() for image in own)
         working_image(first)  # raises, and names the cause
     return Pool(path, starts)

@@ -16,7 +16,7 @@ from levan import _core
 from levan.codebook import bags, learning
 from levan.codebook.model import BUNDLED, project
 from levan.codebook.patches import MIRRORED, patch_boxes, working_image
-from levan.codebook.pool import share_of_each
+from levan.codebook.pool import pool_shares
 from levan.images.boxes import areas, intersections, iou
 
 FORMATS = Path(__file__).with_name("formats")
@@ -126,8 +126,10 @@ def test_bad_images_and_duplicates_are_skipped(words, caplog):
 def test_negatives_are_five_times_the_positives_from_a_pool_that_does_not_grow(words):
     learned = levan.VisualConcepts(2, n_jobs=1).fit(words[0][:8], list("abcdefgh"))
     assert all(notes["negatives"] == 5 * notes["patches"] for notes in learned.codebook_.notes)
-    for count in 7, 24, 716:
-        assert 2000 < (count - 1) * share_of_each(np.full(count, 400), [True] * count, 5) < 2600
+    for count in 7, 24, 716, 10_000:
+        shares = pool_shares(np.full(count, 400), [True] * count, 5)
+        assert 2100 <= shares.sum() - shares.max() <= 2101
+        assert np.ptp(shares) <= 1
 
 
 def test_words_are_added_without_changing_the_others(codebook, words, picture):
