@@ -50,16 +50,17 @@ void to_grey(const std::uint8_t* red, const std::uint8_t* green, const std::uint
 }
 
 // Bit k is set where neighbour k, clockwise from the top left, is clearly brighter than the pixel.
+// Masks in place of conditions keep the loop free of branches.
 void find_patterns(const std::uint8_t* grey, std::ptrdiff_t stride, int count, std::uint8_t* __restrict patterns) {
   const std::uint8_t *above = grey - stride, *below = grey + stride;
-  constexpr std::uint8_t cap = 255 - kNoise;
   for (std::ptrdiff_t x = 0; x < count; ++x) {
-    const std::uint8_t limit = std::uint8_t((grey[x] < cap ? grey[x] : cap) + kNoise);
-    const auto bit = [limit](std::uint8_t neighbour, std::uint8_t value) {
-      return std::uint8_t(neighbour > limit ? value : 0);
+    const std::int16_t limit = std::int16_t(grey[x] + kNoise);
+    const auto bit = [limit](std::uint8_t neighbour, int value) {
+      return std::int16_t(limit - neighbour) >> 8 & value;
     };
-    patterns[x] = bit(above[x - 1], 1) | bit(above[x], 2) | bit(above[x + 1], 4) | bit(grey[x + 1], 8) |
-                  bit(below[x + 1], 16) | bit(below[x], 32) | bit(below[x - 1], 64) | bit(grey[x - 1], 128);
+    patterns[x] =
+        std::uint8_t(bit(above[x - 1], 1) | bit(above[x], 2) | bit(above[x + 1], 4) | bit(grey[x + 1], 8) |
+                     bit(below[x + 1], 16) | bit(below[x], 32) | bit(below[x - 1], 64) | bit(grey[x - 1], 128));
   }
 }
 
