@@ -25,7 +25,7 @@ def bundled_names() -> list[str]:
 
 def read_models(source: str | os.PathLike[str]) -> list[Model]:
     """The models in a file, or else those that ship under this name; "voc" names all of them."""
-    path, name = Path(source), os.fspath(source).lower()
+    path, name = Path(source), os.fspath(source).lower().replace(" ", "").replace("_", "")
     if not path.is_file():
         names = bundled_names()
         if name in names or (name == "voc" and names):

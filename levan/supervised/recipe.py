@@ -24,6 +24,8 @@ from levan.supervised.census import LEAST_BOXES, Census
 from levan.supervised.positives import Objects, first_root, place_on_boxes
 
 EXAMPLE_BYTES = 13_000  # with parts
+# Processor time on a recent x86 core, to place one positive and to mine one photo of up to 640 pixels.
+POSITIVE_SECONDS, PHOTO_SECONDS = 0.005, 0.008
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,15 @@ class Training:
             Objects(photo, np.flatnonzero(mask), groups)
             for photo, mask, groups in zip(census.photos, census.usable, split, strict=False)
         ]
+
+    def expected_seconds(self) -> float:
+        """Roughly the processor time of `run`."""
+        recipe, census = self.recipe, self.census
+        rounds = recipe.root_rounds + recipe.part_rounds
+        positives = recipe.copies * ((rounds - 1) * min(census.box_count, 600) + 2 * census.box_count)
+        scans = len(census.photos) + rounds * min(len(census.photos), recipe.photos_per_round)
+        area = np.mean([(photo.max_side / 640) ** 2 for photo in census.photos]) * (4 if census.extra_octave else 1)
+        return float(positives * POSITIVE_SECONDS + scans * area * PHOTO_SECONDS)
 
     def run(self, label: str) -> Model:
         recipe = self.recipe

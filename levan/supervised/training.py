@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -115,8 +116,11 @@ def train_samples(
     pixels = max(photo.max_side for photo in census.photos) ** 2
     scans = (spare - cache_bytes) / (pixels * (FINE_PIXEL_BYTES if census.extra_octave else PIXEL_BYTES))
     threads = int(max(min(thread_count(n_jobs), scans), 1))
+    training = Training(census, recipe, cache_bytes, threads)
+    minutes = ceil(training.expected_seconds() / threads / 60)
+    logger.info("Training should take about %d min on %d of this machine's cores", minutes, threads)
     with one_blas_thread():
-        model = Training(census, recipe, cache_bytes, threads).run(label)
+        model = training.run(label)
     data = {"photos": len(census.photos), "boxes": census.box_count, "boxes left out": census.left_out}
     provenance = {"method": "trained with boxes", "levan": levan.__version__, "data": data, "settings": asdict(recipe)}
     detector = Detector([replace(model, provenance=provenance)])

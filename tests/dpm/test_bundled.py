@@ -9,7 +9,7 @@ def test_twenty_calibrated_detectors_ship():
     assert len(set(detector.labels)) == 20
     assert all(model.calibration and "VOC2007 trainval" in model.provenance["data set"] for model in detector.models)
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 5e6
-    assert levan.load(["Horse", "car"]).labels == ("horse", "car")
+    assert levan.load(["Horse", "dining table"]).labels == ("horse", "diningtable")
 
 
 def test_an_unknown_name_lists_the_known_ones():

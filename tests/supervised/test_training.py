@@ -93,6 +93,7 @@ def test_odd_boxes_and_images_are_counted_and_skipped(tmp_path, caplog):
         "in an image that cannot be read": 1,
         "under 1200 pixels in area": 1,
     }
+    assert "Training should take about 1 min" in caplog.text
     assert "gone.jpg" in caplog.text
     assert caplog.text.count("cut.jpg") == 1
     assert ap(detector) > 0.8
