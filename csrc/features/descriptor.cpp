@@ -56,7 +56,7 @@ void find_patterns(const std::uint8_t* grey, std::ptrdiff_t stride, int count, s
   for (std::ptrdiff_t x = 0; x < count; ++x) {
     const std::int16_t limit = std::int16_t(grey[x] + kNoise);
     const auto bit = [limit](std::uint8_t neighbour, int value) {
-      return std::int16_t(limit - neighbour) >> 8 & value;
+      return std::int16_t(limit - neighbour) >> 15 & value;
     };
     patterns[x] =
         std::uint8_t(bit(above[x - 1], 1) | bit(above[x], 2) | bit(above[x + 1], 4) | bit(grey[x + 1], 8) |

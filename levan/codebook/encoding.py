@@ -148,7 +148,7 @@ def encode_image(codebook: Codebook, sampling: Sampling, image: ImageLike) -> tu
 
 def squashed(scores: Floats) -> Floats:
     """A logistic function, since the chi-square map takes no negative values. It is steepest inside the margin."""
-    return 0.5 + 0.5 * np.tanh(scores - 0.5)
+    return np.asarray(0.5 + 0.5 * np.tanh(scores - 0.5))
 
 
 @lru_cache(maxsize=64)

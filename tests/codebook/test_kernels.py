@@ -58,6 +58,12 @@ def test_descriptors(seed, side, spare):
     assert error[HOG].mean() < 0.4
 
 
+def test_patterns_at_the_extremes_of_grey():
+    image = np.random.default_rng(0).choice(np.array([0, 1, 3, 252, 254, 255], np.uint8), (64, 64, 1)).repeat(3, axis=2)
+    error = _core.describe_patches(image, np.array([[64, 0, 0]]))[0] - plain_descriptor(image, 64, 0, 0)
+    assert np.abs(error[PATTERNS]).max() <= 0.501
+
+
 def test_a_mirror_image_has_the_permuted_descriptor():
     image = smooth_image(0, 80, 96)
     own = _core.describe_patches(image, np.array([[64, 1, 1]]))[0].astype(int)
