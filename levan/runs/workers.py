@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -40,6 +41,8 @@ def run_tasks(
     if workers == 1 or active_cluster():
         yield from spread_map(partial(_attempt, function), tasks, 1, largest_batch=1)
         return
+    # Where psutil is installed, joblib replaces a worker that has grown by 300 MB, and loses no task.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning, "joblib")
     parallel = Parallel(
         workers, return_as="generator", max_nbytes=None, initializer=_depend_on, initargs=(os.getpid(),)
     )
