@@ -48,8 +48,10 @@ class Store:
         hits, haul, seen = [Hit(**row) for row in rows], Haul(), set()
         side = THUMBNAIL_SIDE if thumbnails else IMAGE_SIDE
         with ThreadPool(THREADS) as pool:  # unlike an executor, it does not wait for its threads on Ctrl-C
-            outcomes = pool.map(lambda hit: self._fetch(hit.url, side), hits, chunksize=1)
-        for hit, outcome in zip(hits, outcomes, strict=True):
+            outcomes = pool.map_async(lambda hit: self._fetch(hit.url, side), hits, chunksize=1)
+            while not outcomes.ready():
+                outcomes.wait(0.2)  # an endless wait misses a signal that comes just as it begins
+        for hit, outcome in zip(hits, outcomes.get(), strict=True):
             if isinstance(outcome, Refused):
                 haul.refusals.append(outcome)
             elif isinstance(outcome, str):
