@@ -19,8 +19,8 @@ import numpy as np
 import levan
 from levan.datasets.precision import match_boxes
 from levan.datasets.reading import read_dataset
-from levan.dpm.finishing import Finisher
-from levan.dpm.scanning import Scanner
+from levan.dpm.detection.postprocessing import Finisher
+from levan.dpm.detection.scanning import Scanner
 from levan.images.listing import list_images
 from levan.images.loading import load_image
 from levan.webly.recipe import Discovery, Pooling, Recipe, Training

@@ -16,8 +16,8 @@ from pathlib import Path
 from PIL import ImageFile
 
 import levan
-from levan.dpm import latent
-from levan.dpm.scanning import Scanner
+from levan.dpm.detection.scanning import Scanner
+from levan.dpm.training import latent
 from levan.webly import learning, pruning
 from levan.webly.pipeline import Pipeline
 

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from levan.codebook.concepts import VisualConcepts
     from levan.datasets.reading import read_dataset
     from levan.datasets.samples import Sample
-    from levan.dpm.blocks import correlate, distance_transform, hog, hog_pyramid
-    from levan.dpm.detections import Detections
-    from levan.dpm.detector import Detector, load
+    from levan.dpm.detection.blocks import correlate, distance_transform, hog, hog_pyramid
+    from levan.dpm.detection.detections import Detections
+    from levan.dpm.detection.detector import Detector, load
     from levan.errors import InputError, LevanError
     from levan.supervised.evaluation import evaluate
     from levan.supervised.training import train
@@ -44,8 +44,8 @@ __all__ = [
 
 # Each name is imported on first use, so that detecting does not pay for the libraries that learning needs.
 _HOMES = {
-    "Detections": "dpm.detections",
-    "Detector": "dpm.detector",
+    "Detections": "dpm.detection.detections",
+    "Detector": "dpm.detection.detector",
     "InputError": "errors",
     "LevanError": "errors",
     "LinearSVM": "svm.linear",
@@ -53,13 +53,13 @@ _HOMES = {
     "Sample": "datasets.samples",
     "VisualConceptClassifier": "codebook.classifier",
     "VisualConcepts": "codebook.concepts",
-    "correlate": "dpm.blocks",
-    "distance_transform": "dpm.blocks",
+    "correlate": "dpm.detection.blocks",
+    "distance_transform": "dpm.detection.blocks",
     "evaluate": "supervised.evaluation",
-    "hog": "dpm.blocks",
-    "hog_pyramid": "dpm.blocks",
+    "hog": "dpm.detection.blocks",
+    "hog_pyramid": "dpm.detection.blocks",
     "learn": "webly.learning",
-    "load": "dpm.detector",
+    "load": "dpm.detection.detector",
     "read_dataset": "datasets.reading",
     "train": "supervised.training",
     "vocabulary": "web.vocabulary",

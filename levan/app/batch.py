@@ -7,8 +7,8 @@ from pathlib import Path
 from PIL import Image
 
 from levan.errors import InputError
+from levan.files.writing import atomic_write
 from levan.images.listing import list_images
-from levan.runs.files import atomic_write
 
 # A comment by which a later run tells its own drawings, which it may replace, from photos.
 _SIGNATURE = b"Drawn by levan"

@@ -8,7 +8,7 @@ import typer
 from levan.errors import InputError
 
 if TYPE_CHECKING:
-    from levan.dpm.detector import Detector
+    from levan.dpm.detection.detector import Detector
 
 MODEL_HELP = "A bundled name such as person or voc, a .levan file or a voc-release5 .mat; join several with commas."
 
@@ -24,7 +24,7 @@ Scheduler = Annotated[
 
 def load_detector(model: str) -> "Detector":
     """The detector that a MODEL argument names."""
-    from levan.dpm.detector import load
+    from levan.dpm.detection.detector import load
 
     if Path(model).suffix.lower() in (".jpg", ".jpeg", ".png"):
         raise InputError(f"{model} is an image; name the model first, such as person or horse.levan")

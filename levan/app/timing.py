@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from levan.arrays import Bytes, Floats
-from levan.dpm.detector import Detector
+from levan.dpm.detection.detector import Detector
 from levan.errors import InputError, LevanError
 from levan.images.loading import load_image
 from levan.runs.progress import track

@@ -16,16 +16,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from levan.arrays import Bools, Floats
+from levan.checks import check_positive
 from levan.codebook.concepts import VisualConcepts
 from levan.codebook.encoding import encode, image_list
 from levan.codebook.kernels import MAP_LENGTH, apply_weights, combine_rows, gram
 from levan.codebook.machines import check_count, class_targets, fit_machines
 from levan.codebook.model import FORMAT_VERSION, checked_array
 from levan.errors import InputError
+from levan.files.archives import read_archive, write_archive
 from levan.images.loading import ImageLike
-from levan.jobs import one_blas_thread, thread_map
-from levan.runs.archives import read_archive, write_archive
-from levan.svm.linear import check_positive, choose_classes, class_weights, encode_labels
+from levan.parallel.threads import one_blas_thread, thread_map
+from levan.svm.linear import choose_classes, class_weights, encode_labels
 
 logger = logging.getLogger(__name__)
 

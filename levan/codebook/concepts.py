@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from levan.checks import check_positive
 from levan.codebook.encoding import REGIONS, Sampling, encode, image_list
 from levan.codebook.model import FORMAT_VERSION, Codebook, open_codebook
 from levan.errors import InputError
+from levan.files.archives import Arrays, write_archive
 from levan.images.loading import ImageLike
-from levan.runs.archives import Arrays, write_archive
-from levan.svm.linear import check_positive
 
 _SAVED = ("n_clusters", "C", "n_rounds", "negative_ratio", "max_images", "patch_sizes", "stride")
 

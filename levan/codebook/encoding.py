@@ -17,7 +17,7 @@ from levan.codebook.model import Codebook
 from levan.codebook.patches import CELLS, LARGEST, PIXELS, dense_patches, patch_boxes, working_image
 from levan.errors import InputError
 from levan.images.loading import ImageLike, portable
-from levan.runs.cluster import active_cluster, spread_map
+from levan.parallel.cluster import active_cluster, spread_map
 from levan.runs.progress import track
 
 logger = logging.getLogger(__name__)

@@ -18,11 +18,11 @@ from levan.codebook.pool import open_pool, pool_shares, seeded
 from levan.codebook.words import Learned, Recipe, fit_projection, learn_word
 from levan.errors import InputError, LevanError
 from levan.images.loading import ImageLike, portable
-from levan.jobs import one_blas_thread, thread_count
-from levan.runs.cluster import active_cluster
+from levan.parallel.cluster import active_cluster
+from levan.parallel.threads import one_blas_thread, thread_count
+from levan.parallel.workers import Failure, run_tasks
 from levan.runs.progress import track
 from levan.runs.store import Store, digest
-from levan.runs.workers import Failure, run_tasks
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import numpy as np
 from levan.arrays import Floats, Ints
 from levan.datasets.precision import average_precision
 from levan.errors import InputError
-from levan.jobs import thread_map
+from levan.parallel.threads import thread_map
 from levan.svm.solver import solve_gram
 
 MAX_IMAGES = 20_000

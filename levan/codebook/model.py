@@ -14,7 +14,7 @@ from levan.arrays import Bytes, Ints
 from levan.codebook.matching import MIDDLE, Cacheless, Centres, Linear
 from levan.codebook.patches import LENGTH, MIRRORED
 from levan.errors import InputError
-from levan.runs.archives import Arrays, read_archive
+from levan.files.archives import Arrays, read_archive
 
 FORMAT_VERSION = 1
 MAX_WORDS, MAX_CLUSTERS, MAX_DIMENSIONS = 10_000, 100, 512

@@ -12,9 +12,9 @@ from levan.arrays import Bytes, Ints
 from levan.codebook.bags import choose_patches
 from levan.codebook.patches import LENGTH, working_image
 from levan.errors import InputError
+from levan.files.writing import atomic_write
 from levan.images.loading import ImageLike
-from levan.runs.cluster import spread_map
-from levan.runs.files import atomic_write
+from levan.parallel.cluster import spread_map
 from levan.runs.progress import track
 from levan.runs.store import Store
 

@@ -18,7 +18,7 @@ from levan.datasets.precision import average_precision
 from levan.datasets.reading import read_dataset
 from levan.datasets.samples import label_key
 from levan.errors import InputError
-from levan.jobs import one_blas_thread, thread_map
+from levan.parallel.threads import one_blas_thread, thread_map
 from levan.runs.progress import track
 from levan.svm.linear import choose_classes
 

@@ -17,7 +17,7 @@ from levan.codebook.pool import Pool, describe_bag, seeded
 from levan.errors import InputError
 from levan.images.duplicates import find_repeats, fingerprint
 from levan.images.loading import ImageLike
-from levan.jobs import thread_map
+from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 from levan.svm.solver import solve_rows
 

@@ -12,7 +12,7 @@ import numpy as np
 from levan.arrays import Floats
 
 if TYPE_CHECKING:
-    from levan.dpm.detections import Detections
+    from levan.dpm.detection.detections import Detections
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -28,3 +28,8 @@ def iou(a: ArrayLike, b: ArrayLike) -> Floats:
     """Intersection over union of each box of `a` with each of `b`, shaped (len(a), len(b))."""
     shared = intersections(a, b)
     return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b) - shared, np.finfo(float).tiny))
+
+
+def clip(boxes: Floats, size: tuple[int, int]) -> Floats:
+    """`boxes` cut to an image of this width and height. A box outside it becomes empty."""
+    return np.minimum(np.maximum(boxes, 0), size * 2)

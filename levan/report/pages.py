@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from levan.runs.files import atomic_write
+from levan.files.writing import atomic_write
 
 
 def render(template: str, path: Path, filters: Mapping[str, Callable[..., str]] | None = None, **values: Any) -> None:

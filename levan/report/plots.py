@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from levan.arrays import Floats
 from levan.errors import InputError
-from levan.runs.files import atomic_write
+from levan.files.writing import atomic_write
 
 
 def plot_format(path: str | os.PathLike[str]) -> str:

@@ -1,1 +1,1 @@
-"""Long jobs: resumable stages, atomic files and progress."""
+"""Long jobs: resumable stages and their progress."""

@@ -15,7 +15,7 @@ import safetensors
 import safetensors.numpy
 
 from levan.errors import InputError, LevanError
-from levan.runs.files import atomic_write
+from levan.files.writing import atomic_write
 
 Kind = TypeVar("Kind", bound=type)
 Result = TypeVar("Result")

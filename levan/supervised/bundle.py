@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from levan.datasets.reading import count_labels, read_dataset
-from levan.dpm import sketching, whitening
-from levan.dpm.detector import Detector, load
-from levan.dpm.files import BUNDLED
+from levan.dpm.detection import cascade_statistics
+from levan.dpm.detection.detector import Detector, load
+from levan.dpm.files.storage import BUNDLED
+from levan.dpm.training import whitening
 from levan.runs.progress import show_progress
 from levan.supervised.training import train_samples
 
@@ -40,7 +41,7 @@ def main() -> None:
             Detector([model]).save(arguments.out / f"{label}.levan")
             logger.info("%s took %.0f s of processor time", label, time.process_time() - started)
     if arguments.statistics:
-        sketching.write_statistics(load("voc").components, photos[::40])
+        cascade_statistics.write_statistics(load("voc").components, photos[::40])
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ import numpy as np
 
 from levan.arrays import Bools, Floats
 from levan.datasets.samples import Sample
-from levan.dpm.finishing import clip
-from levan.dpm.photos import Photo
+from levan.dpm.training.photos import Photo
 from levan.errors import InputError
+from levan.images.boxes import clip
 from levan.images.loading import image_size
 from levan.runs.progress import track
 

@@ -16,7 +16,7 @@ from levan.errors import InputError
 from levan.runs.progress import track
 
 if TYPE_CHECKING:
-    from levan.dpm.detector import Detector
+    from levan.dpm.detection.detector import Detector
 
 logger = logging.getLogger(__name__)
 

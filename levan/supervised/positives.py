@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from levan.arrays import Bytes, Floats, Ints
+from levan.dpm.detection.scanning import EVERYWHERE, Placements, training_scanner
 from levan.dpm.model import Component, Model, mirror_features
-from levan.dpm.photos import Photo, map_photos
-from levan.dpm.roots import facing_away, root_shape, warped_features
-from levan.dpm.scanning import EVERYWHERE, Placements, training_scanner
-from levan.dpm.whitening import lda_root
+from levan.dpm.training.photos import Photo, map_photos
+from levan.dpm.training.roots import facing_away, root_shape, warped_features
+from levan.dpm.training.whitening import lda_root
 from levan.errors import InputError
 from levan.runs.progress import track
 from levan.supervised.census import FILLING

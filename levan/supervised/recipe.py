@@ -11,13 +11,13 @@ import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.datasets.precision import match_boxes
-from levan.dpm.calibration import fit_calibration
-from levan.dpm.detector import Detector
-from levan.dpm.latent import LatentSVM, mine
+from levan.dpm.detection.detector import Detector
 from levan.dpm.model import Model
-from levan.dpm.parts import add_parts
-from levan.dpm.photos import map_photos
-from levan.dpm.regression import fit_box_regression
+from levan.dpm.training.calibration import fit_calibration
+from levan.dpm.training.latent import LatentSVM, mine
+from levan.dpm.training.parts import add_parts
+from levan.dpm.training.photos import map_photos
+from levan.dpm.training.regression import fit_box_regression
 from levan.errors import InputError
 from levan.runs.progress import track
 from levan.supervised.census import LEAST_BOXES, Census

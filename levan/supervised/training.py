@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import levan
+from levan.checks import whole_number
 from levan.datasets.precision import match_boxes
 from levan.datasets.samples import Sample
-from levan.dpm.blocks import whole_number
-from levan.dpm.detector import Detector
+from levan.dpm.detection.detector import Detector
 from levan.errors import InputError
 from levan.images.listing import list_images
 from levan.images.loading import ImageLike
-from levan.jobs import one_blas_thread, thread_count
+from levan.parallel.threads import one_blas_thread, thread_count
 from levan.supervised.census import MOST_SIDE, Census, take_census
 from levan.supervised.recipe import Recipe, Training
 

@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from levan.arrays import Floats
+from levan.checks import check_positive
 from levan.errors import InputError
 from levan.svm._solver import relabel
 from levan.svm.linear import (
     HingeModel,
-    check_positive,
     choose_classes,
     class_weights,
     encode_labels,

@@ -14,18 +14,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from levan.arrays import Floats, Ints
+from levan.checks import check_positive
 from levan.errors import InputError
-from levan.jobs import thread_map
+from levan.parallel.threads import thread_map
 from levan.svm.interior import is_affordable, solve_interior
 from levan.svm.solver import Piece, Solution, solve_rows
-
-
-def check_positive(owner: object, kind: type, *names: str) -> None:
-    """Refuses a parameter that is not a finite number of this kind above zero."""
-    for name in names:
-        value: Any = getattr(owner, name)
-        if not (isinstance(value, kind) and 0 < float(value) < np.inf):  # type: ignore[arg-type]
-            raise InputError(f"{name} must be a positive {'integer' if kind is Integral else 'number'}, got {value!r}")
 
 
 def encode_labels(y: ArrayLike) -> tuple[NDArray[Any], Ints]:

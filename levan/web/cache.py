@@ -10,7 +10,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from levan.runs.files import write_text
+from levan.files.writing import write_text
 
 FORMAT = 1
 

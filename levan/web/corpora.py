@@ -13,8 +13,8 @@ from pathlib import Path
 from string import ascii_letters, ascii_lowercase
 
 from levan.errors import InputError
+from levan.files.writing import atomic_write
 from levan.images.listing import list_files
-from levan.runs.files import atomic_write
 from levan.runs.progress import track
 from levan.web.cache import cache_folder, cached, digest, entry
 from levan.web.client import Client

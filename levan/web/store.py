@@ -9,8 +9,8 @@ from pathlib import Path
 from PIL import Image
 
 from levan.errors import InputError
+from levan.files.writing import atomic_write
 from levan.images.loading import load_image
-from levan.runs.files import atomic_write
 from levan.web.cache import cached, digest
 from levan.web.errors import Forbidden, Refused, Unusable
 from levan.web.search import Hit, ImageSearch

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats, Ints
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model, mirror_features
-from levan.dpm.roots import root_shape, warped_features
-from levan.dpm.scanning import Scanner
-from levan.dpm.whitening import lda_root, mean_cell, whiten
-from levan.jobs import thread_map
+from levan.dpm.training.roots import root_shape, warped_features
+from levan.dpm.training.whitening import lda_root, mean_cell, whiten
+from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 
 SIDE = 256  # pixels to an image's longer side, which is ample for an object that fills a quarter of it

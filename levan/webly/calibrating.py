@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levan.arrays import Bytes, Floats
-from levan.dpm.calibration import fit_calibration
-from levan.dpm.finishing import VOTER_SCORE, Finisher
+from levan.dpm.detection.postprocessing import VOTER_SCORE, Finisher
+from levan.dpm.detection.scanning import Placements, Scanner
 from levan.dpm.model import Model
-from levan.dpm.scanning import Placements, Scanner
-from levan.jobs import thread_map
+from levan.dpm.training.calibration import fit_calibration
+from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 
 INTERVAL = 4

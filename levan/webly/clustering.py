@@ -7,9 +7,9 @@ import numpy as np
 
 from levan.arrays import Bytes, Floats, Ints
 from levan.dpm.model import mirror_features
-from levan.dpm.roots import facing_away
-from levan.dpm.whitening import whiten
-from levan.jobs import one_blas_thread
+from levan.dpm.training.roots import facing_away
+from levan.dpm.training.whitening import whiten
+from levan.parallel.threads import one_blas_thread
 from levan.webly.alignment import Instances, examples
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from levan.arrays import Bools, Bytes
 from levan.images.loading import load_image
-from levan.jobs import thread_map
+from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 from levan.webly.alignment import SIDE
 from levan.webly.screening import Screening, screen

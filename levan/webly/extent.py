@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from levan.arrays import Bools, Bytes, Floats, Ints
-from levan.dpm.blocks import hog
+from levan.dpm.detection.blocks import hog
 from levan.webly.alignment import MIN_INSTANCES, TRUSTED, Instances, frame
 
 MARGIN = 0.4  # of the window, looked at on each side

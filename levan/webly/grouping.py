@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from levan.arrays import Floats, Ints
-from levan.jobs import thread_map
+from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import storable
 from levan.webly.pruning import Judgement

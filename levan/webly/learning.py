@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import levan
-from levan.dpm.blocks import whole_number
-from levan.dpm.detector import Detector
+from levan.checks import whole_number
+from levan.dpm.detection.detector import Detector
 from levan.errors import InputError, LevanError
-from levan.jobs import one_blas_thread, thread_count
+from levan.files.writing import safe_name
+from levan.parallel.threads import one_blas_thread, thread_count
 from levan.report.run import PhraseRow, write_report
-from levan.runs.files import safe_name
 from levan.webly.outputs import assemble, describe_components, write_boxes
 from levan.webly.pipeline import Pipeline
 from levan.webly.recipe import Recipe

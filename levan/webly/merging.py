@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster import hierarchy
 
 from levan.arrays import Bools, Bytes, Floats
-from levan.dpm.scanning import Scanner
+from levan.dpm.detection.scanning import Scanner
 from levan.runs.store import storable
 from levan.webly.alignment import INTERVAL, Instances, frame, paired, relocalise
 from levan.webly.extent import tighten

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from levan.arrays import Bools, Bytes
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component
-from levan.dpm.scanning import Scanner
 from levan.errors import InputError
-from levan.jobs import thread_map
+from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 from levan.webly.alignment import MIN_INSTANCES, Instances, fit_roots, paired, place, prominence, relocalise
 from levan.webly.clustering import first_clusters, split_clusters

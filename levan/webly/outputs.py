@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from levan.datasets.writing import coco_document
-from levan.dpm.detections import Detections
+from levan.dpm.detection.detections import Detections
 from levan.dpm.model import Model
+from levan.files.writing import write_text
 from levan.images.loading import image_size
 from levan.report.run import ComponentCard, Instance
-from levan.runs.files import write_text
 from levan.webly.alignment import INTERVAL, paired
 from levan.webly.calibrating import confidence_curve
 from levan.webly.pipeline import Learned

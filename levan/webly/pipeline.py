@@ -11,12 +11,12 @@ import numpy as np
 
 from levan.errors import InputError
 from levan.images.loading import load_image
-from levan.jobs import thread_count
+from levan.parallel.cluster import active_cluster
+from levan.parallel.threads import thread_count
+from levan.parallel.workers import Failure, run_tasks
 from levan.report.run import CandidateRow, PhraseRow, Query, SuperngramRow
-from levan.runs.cluster import active_cluster
 from levan.runs.progress import track
 from levan.runs.store import Store, digest
-from levan.runs.workers import Failure, run_tasks
 from levan.webly import tasks
 from levan.webly.grouping import Grouping, group_phrases, phrase_graph
 from levan.webly.merging import Pool, find_families

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.blocks import hog
+from levan.dpm.detection.blocks import hog
 from levan.dpm.model import mirror_features
 from levan.errors import InputError
 from levan.runs.store import storable

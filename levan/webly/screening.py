@@ -8,7 +8,7 @@ from levan.arrays import Bytes
 from levan.errors import InputError
 from levan.images.duplicates import find_repeats, fingerprint
 from levan.images.loading import load_image
-from levan.jobs import thread_map
+from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 from levan.webly.sources import Photo
 

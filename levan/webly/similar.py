@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from levan.errors import InputError
-from levan.runs.files import write_text
+from levan.files.writing import write_text
 from levan.webly.sources import find_phrase
 
 if TYPE_CHECKING:

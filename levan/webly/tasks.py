@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from levan.arrays import Bytes
-from levan.dpm import photos as training_photos
+from levan.dpm.training import photos as training_photos
 from levan.runs.store import Store, digest
 from levan.webly.collecting import Collection, collect, open_photos
 from levan.webly.merging import Pool, merge_roots

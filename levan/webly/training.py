@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats, Ints
-from levan.dpm.finishing import clip
-from levan.dpm.latent import LatentSVM, mine
+from levan.dpm.detection.scanning import Placements, training_scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.parts import add_parts
-from levan.dpm.photos import Photo
-from levan.dpm.scanning import Placements, training_scanner
+from levan.dpm.training.latent import LatentSVM, mine
+from levan.dpm.training.parts import add_parts
+from levan.dpm.training.photos import Photo
 from levan.errors import InputError
-from levan.jobs import thread_map
+from levan.images.boxes import clip
+from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import storable
 from levan.webly.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired

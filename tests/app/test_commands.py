@@ -194,7 +194,7 @@ def test_detect_loads_no_heavy_library():
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from levan.app.cli import main; main()"
     command = [sys.executable, "-c", script, "detect", "tile.levan", "photos", "--draw", "drawn"]
     loaded = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-    assert "levan.dpm.detector" in loaded and not {
+    assert "levan.dpm.detection.detector" in loaded and not {
         "sklearn",
         "scipy",
         "matplotlib",

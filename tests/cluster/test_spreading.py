@@ -10,9 +10,9 @@ import pytest
 from joblib import Parallel, delayed, parallel_config
 
 import levan
-from levan.runs import cluster as clusters
-from levan.runs.cluster import active_cluster, spread_map, use_scheduler
-from levan.runs.workers import Failure, run_tasks
+from levan.parallel import cluster as clusters
+from levan.parallel.cluster import active_cluster, spread_map, use_scheduler
+from levan.parallel.workers import Failure, run_tasks
 
 
 @pytest.fixture

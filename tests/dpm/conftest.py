@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from levan.dpm.model import Component, Model
-from levan.dpm.parts import add_parts
+from levan.dpm.training.parts import add_parts
 
 
 @pytest.fixture

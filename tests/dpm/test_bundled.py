@@ -1,7 +1,7 @@
 import pytest
 
 import levan
-from levan.dpm.files import BUNDLED
+from levan.dpm.files.storage import BUNDLED
 
 
 def test_twenty_calibrated_detectors_ship():

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from scipy.ndimage import convolve, maximum_filter
 
 import levan
-from levan.dpm import scanning
-from levan.dpm.estimates import estimator, statistics
+from levan.dpm.detection import scanning
+from levan.dpm.detection.cascade import estimator, statistics
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.scanning import Scanner
 
 seeds = st.integers(0, 2**32 - 1)
 shapes = st.tuples(st.integers(24, 110), st.integers(24, 110))

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import levan
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import mirror_features
-from levan.dpm.scanning import Scanner
 
 
 def assert_same(found, expected):

@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageDraw
 
 import levan
-from levan.dpm import estimates, sketching
-from levan.dpm.latent import LatentSVM, mine
+from levan.dpm.detection import cascade, cascade_statistics
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.photos import Photo
-from levan.dpm.scanning import Scanner
+from levan.dpm.training.latent import LatentSVM, mine
+from levan.dpm.training.photos import Photo
 from levan.errors import InputError
 from levan.images.boxes import iou
 from levan.images.listing import list_images
@@ -106,8 +106,8 @@ def test_fast_must_be_true_or_false(model, image):
 
 
 def test_measured_statistics_have_the_form_of_the_shipped_ones(horses, tmp_path):
-    sketching.write_statistics(levan.load("horse").components, horses[:3], tmp_path / "sketch")
-    measured, shipped = estimates.load_file(tmp_path / "sketch"), estimates.statistics()
+    cascade_statistics.write_statistics(levan.load("horse").components, horses[:3], tmp_path / "sketch")
+    measured, shipped = cascade.load_file(tmp_path / "sketch"), cascade.statistics()
     assert {name: array.shape for name, array in measured.items()} == {name: a.shape for name, a in shipped.items()}
     assert_allclose(measured["cell_encoder"][:-1].T @ measured["cell_decoder"], np.eye(32), atol=1e-3)
     assert np.corrcoef(measured["mean"], shipped["mean"])[0, 1] > 0.95

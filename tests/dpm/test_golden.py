@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import levan
 from levan import _core
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import mirror_features
-from levan.dpm.scanning import Scanner
 from levan.images.loading import load_image
 
 PHOTOS = ["000034", "000061", "000084"]

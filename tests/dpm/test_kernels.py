@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import levan
 from levan import _core
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.scanning import Scanner
 from levan.images.boxes import areas, intersections, iou
 
 seeds = st.integers(0, 2**32 - 1)

@@ -5,17 +5,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import levan
-from levan.dpm.calibration import fit_calibration
-from levan.dpm.examples import LEAST_STIFFNESS, Examples, with_weights
-from levan.dpm.finishing import Finisher
-from levan.dpm.latent import LatentSVM, mine
+from levan.dpm.detection.postprocessing import Finisher
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model, mirror_features
-from levan.dpm.parts import add_parts
-from levan.dpm.photos import Photo
-from levan.dpm.regression import fit_box_regression
-from levan.dpm.roots import facing_away, root_shape, warped_features
-from levan.dpm.scanning import Scanner
-from levan.dpm.whitening import lda_root
+from levan.dpm.training.calibration import fit_calibration
+from levan.dpm.training.examples import LEAST_STIFFNESS, Examples, with_weights
+from levan.dpm.training.latent import LatentSVM, mine
+from levan.dpm.training.parts import add_parts
+from levan.dpm.training.photos import Photo
+from levan.dpm.training.regression import fit_box_regression
+from levan.dpm.training.roots import facing_away, root_shape, warped_features
+from levan.dpm.training.whitening import lda_root
 from levan.images.boxes import iou
 
 

@@ -3,8 +3,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
+from levan.parallel.workers import Failure, run_tasks
 from levan.runs.store import Store, StoreError, digest, storable
-from levan.runs.workers import Failure, run_tasks
 
 
 @storable

@@ -10,8 +10,8 @@ from levan import _core
 from levan.codebook.bags import choose_patches
 from levan.codebook.matching import Centres, Linear
 from levan.codebook.patches import LENGTH, working_image
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.scanning import Scanner
 from levan.images.loading import load_image
 
 from .damage import attempt, generators, pick, rarely, relaid, spoiled, unaligned

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from scipy.io import loadmat
 
 import levan
-from levan.dpm.matfile import read_variable
+from levan.dpm.files.matfile import read_variable
 
 from .grammars import as_mat, make_grammar
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 import levan
 from levan.app.cli import main
 from levan.datasets.samples import Sample
-from levan.dpm import photos
+from levan.dpm.training import photos
 from levan.images.loading import load_image
 from levan.supervised.census import take_census
 

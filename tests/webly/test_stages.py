@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from levan.datasets.precision import average_precision
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component
-from levan.dpm.scanning import Scanner
 from levan.images.boxes import iou
 from levan.webly.alignment import Instances, paired, prominence, relocalise
 from levan.webly.clustering import first_clusters

@@ -8,7 +8,7 @@ import typer
 
 from levan.app.options import Fast, Jobs, ModelName, load_detector
 from levan.errors import InputError
-from levan.jobs import thread_count
+from levan.parallel.threads import thread_count
 from levan.runs.progress import track
 
 logger = logging.getLogger(__name__)

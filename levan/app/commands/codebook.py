@@ -31,8 +31,8 @@ def encode(
     from levan.app.batch import find_images
     from levan.codebook import encoding
     from levan.codebook.model import Codebook, open_codebook
-    from levan.runs.cluster import use_scheduler
-    from levan.runs.files import atomic_write, check_writable
+    from levan.files.writing import atomic_write, check_writable
+    from levan.parallel.cluster import use_scheduler
 
     if out.suffix.lower() != ".npz":
         raise InputError(f"cannot write features to {out}: end its name in .npz")
@@ -68,8 +68,8 @@ def classify(
     from levan.codebook.classifier import VisualConceptClassifier
     from levan.codebook.folders import flattened, read_folders
     from levan.codebook.model import NAME_IN_RUN
-    from levan.runs.cluster import use_scheduler
-    from levan.runs.files import check_writable
+    from levan.files.writing import check_writable
+    from levan.parallel.cluster import use_scheduler
 
     files = list(find_images(images or []))
     if not files and not save:

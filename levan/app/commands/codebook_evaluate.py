@@ -51,8 +51,8 @@ def evaluate(
     from levan.codebook import protocols
     from levan.codebook.concepts import VisualConcepts
     from levan.datasets.folder import split_name
-    from levan.runs.cluster import use_scheduler
-    from levan.runs.files import check_writable
+    from levan.files.writing import check_writable
+    from levan.parallel.cluster import use_scheduler
 
     if not dataset.is_dir():
         raise InputError(f"cannot read {dataset}: there is no such folder")

@@ -49,8 +49,8 @@ def learn(
     from levan.codebook.concepts import VisualConcepts
     from levan.codebook.folders import flattened
     from levan.codebook.model import NAME_IN_RUN
-    from levan.runs.cluster import use_scheduler
-    from levan.runs.files import check_writable
+    from levan.files.writing import check_writable
+    from levan.parallel.cluster import use_scheduler
 
     if words and words.is_dir():
         if images:
@@ -114,8 +114,8 @@ def _report(
     concepts: "VisualConcepts", groups: dict[str, list[Path]], path: Path, notice: str, jobs: int | None
 ) -> None:
     from levan.codebook.gallery import word_cards
+    from levan.parallel.cluster import spread_map
     from levan.report.concepts import WordCard, write_report
-    from levan.runs.cluster import spread_map
     from levan.runs.progress import track
 
     codebook, sizes = concepts.codebook_, concepts.patch_sizes

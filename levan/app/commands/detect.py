@@ -11,13 +11,13 @@ import typer
 
 from levan.app.options import Fast, Jobs, ModelName, Scheduler, load_detector
 from levan.errors import InputError
-from levan.jobs import thread_map
-from levan.runs.cluster import use_scheduler
-from levan.runs.files import check_writable, write_text
+from levan.files.writing import check_writable, write_text
+from levan.parallel.cluster import use_scheduler
+from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 
 if TYPE_CHECKING:
-    from levan.dpm.detections import Detections
+    from levan.dpm.detection.detections import Detections
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from levan.app.options import Actions, Dataset, Fast, Jobs, ModelName, Scheduler, load_detector
-from levan.runs.cluster import use_scheduler
-from levan.runs.files import check_writable
+from levan.files.writing import check_writable
+from levan.parallel.cluster import use_scheduler
 
 logger = logging.getLogger(__name__)
 

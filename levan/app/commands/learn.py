@@ -7,7 +7,7 @@ import typer
 
 from levan.app.commands.vocabulary import AllowSexual, Concept, Corpora, Period, Phrases, Pos, Synonyms
 from levan.app.options import Jobs, Scheduler
-from levan.runs.cluster import use_scheduler
+from levan.parallel.cluster import use_scheduler
 
 
 def _search_option(*names: str, **details: Any) -> Any:
@@ -56,7 +56,7 @@ def command(
     ] = None,
 ) -> None:
     """Learn a detector with no boxes, from a word alone or from your own photos."""
-    from levan.runs.files import safe_name
+    from levan.files.writing import safe_name
     from levan.webly.learning import learn
 
     web_options: dict[str, Any] = {

@@ -9,7 +9,7 @@ import typer
 
 from levan.app.options import ModelName, load_detector
 from levan.errors import InputError
-from levan.runs.files import atomic_write, safe_name
+from levan.files.writing import atomic_write, safe_name
 
 if TYPE_CHECKING:
     from levan.dpm.model import Component, Model

@@ -7,8 +7,8 @@ import typer
 
 from levan.app.options import Actions, Dataset, Jobs, Scheduler
 from levan.errors import InputError
-from levan.runs.cluster import use_scheduler
-from levan.runs.files import check_writable
+from levan.files.writing import check_writable
+from levan.parallel.cluster import use_scheduler
 
 
 def command(

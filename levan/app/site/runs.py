@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from levan.errors import InputError, LevanError
-from levan.runs.files import safe_name, write_text
+from levan.files.writing import safe_name, write_text
 from levan.web.ngrams import TAGS
 from levan.web.phrases import checked
 

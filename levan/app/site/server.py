@@ -11,8 +11,8 @@ from flask import Flask, Response, abort, request, send_file
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from levan.app.site.runs import Runs
-from levan.dpm.detector import Detector, load
-from levan.dpm.files import BUNDLED, bundled_names
+from levan.dpm.detection.detector import Detector, load
+from levan.dpm.files.storage import BUNDLED, bundled_names
 from levan.errors import LevanError
 from levan.images.loading import load_image
 from levan.report.pages import picture_address

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from levan.errors import InputError
-from levan.runs.archives import check_file_size
+from levan.files.archives import check_file_size
 
 MAX_UNPACKED_BYTES = 128 << 20
 MAX_ARRAYS = 500_000

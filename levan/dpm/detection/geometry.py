@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from levan.arrays import Floats, Ints
+from levan.dpm.detection.scanning import Placements
 from levan.dpm.model import Model
-from levan.dpm.scanning import Placements
 
 ROWS_AT_ONCE = 4096
 

@@ -18,8 +18,8 @@ from joblib import Parallel, delayed
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from levan.errors import LevanError
-from levan.jobs import one_blas_thread, thread_count
-from levan.runs.cluster import active_cluster, spread_map
+from levan.parallel.cluster import active_cluster, spread_map
+from levan.parallel.threads import one_blas_thread, thread_count
 from levan.runs.store import StoreError
 
 Result = TypeVar("Result")

@@ -1,7 +1,7 @@
 import pytest
 
 from levan.errors import InputError
-from levan.runs.files import atomic_write, check_writable, safe_name, write_text
+from levan.files.writing import atomic_write, check_writable, safe_name, write_text
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):

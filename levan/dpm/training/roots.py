@@ -6,7 +6,7 @@ from PIL import Image
 
 from levan import _core
 from levan.arrays import Bools, Bytes, Floats
-from levan.dpm.whitening import MAX_SIDE
+from levan.dpm.training.whitening import MAX_SIDE
 
 CELL_SIZE = 8
 LEAST_SIDE = 3  # room for a part

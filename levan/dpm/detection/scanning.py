@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from levan import _core
 from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.estimates import estimator, statistics
+from levan.dpm.detection.cascade import estimator, statistics
 from levan.dpm.model import Model
 
 EVERYWHERE = (-1e12, -1e12, 1e12, 1e12)

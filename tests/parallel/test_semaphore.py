@@ -1,11 +1,11 @@
 import time
 
-from levan.jobs import thread_map
-from levan.runs.allowance import Allowance
+from levan.parallel.semaphore import WeightedSemaphore
+from levan.parallel.threads import thread_map
 
 
 def test_sizes_stay_within_the_total_and_a_larger_task_runs_alone():
-    allowance, running = Allowance(10), []
+    allowance, running = WeightedSemaphore(10), []
 
     def task(size):
         with allowance.hold(size):

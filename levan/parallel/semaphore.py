@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Allowance:
+class WeightedSemaphore:
     """Lets tasks run while their sizes add up to at most `total`. A larger task runs alone."""
 
     def __init__(self, total: int) -> None:

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 from levan.arrays import Floats
 from levan.dpm.model import CHANNELS, Component
 
-STATISTICS = Path(__file__).with_name("sketch.safetensors")
+STATISTICS = Path(__file__).with_name("cascade.safetensors")
 PATCH_SIDE = 3
 CODE_ZERO, CODE_DEVIATION = 64, 14  # the mean and the standard deviation of a sketch's codes
 
@@ -70,7 +70,7 @@ class Estimator(NamedTuple):
 
 @cache
 def statistics() -> dict[str, Floats]:
-    """What levan.dpm.sketching measured."""
+    """What levan.dpm.detection.cascade_statistics measured."""
     return load_file(STATISTICS)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from levan.dpm.model import FILTER_SHAPES, Component, Model, check_shape, check_totals, mirror_features
 from levan.errors import InputError
-from levan.runs.archives import Arrays, explained, read_archive, write_archive
+from levan.files.archives import Arrays, explained, read_archive, write_archive
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).with_name("bundled")
@@ -37,7 +37,7 @@ def read_models(source: str | os.PathLike[str]) -> list[Model]:
         with path.open("rb") as file:
             is_matlab = file.read(6) == b"MATLAB"
         if is_matlab:
-            from levan.dpm.matlab import read_matlab
+            from levan.dpm.files.matlab import read_matlab
 
             return [read_matlab(path)]
     with read_archive(path, "detector", FORMAT_VERSION) as (header, arrays):

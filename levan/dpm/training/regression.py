@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from levan.arrays import Floats
-from levan.dpm.finishing import clip
-from levan.dpm.geometry import Geometry
+from levan.dpm.detection.geometry import Geometry
+from levan.dpm.detection.scanning import Placements
 from levan.dpm.model import Component, Model
-from levan.dpm.scanning import Placements
+from levan.images.boxes import clip
 
 # Shrinks the prediction towards the window itself, which matters while there are few examples.
 RIDGE = 0.1

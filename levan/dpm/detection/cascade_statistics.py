@@ -1,4 +1,4 @@
-"""Measures, on photos and models, the statistics that levan.dpm.estimates reads."""
+"""Measures, on photos and models, the statistics that levan.dpm.detection.cascade reads."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,13 +10,13 @@ from safetensors.numpy import save
 from scipy import linalg, ndimage
 
 from levan.arrays import Bytes, Floats
-from levan.dpm.blocks import hog_pyramid
-from levan.dpm.estimates import CODE_DEVIATION, CODE_ZERO, PATCH_SIDE, STATISTICS, Linear, as_patches, linearise
+from levan.dpm.detection.blocks import hog_pyramid
+from levan.dpm.detection.cascade import CODE_DEVIATION, CODE_ZERO, PATCH_SIDE, STATISTICS, Linear, as_patches, linearise
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import CHANNELS, Component, Model
-from levan.dpm.scanning import Scanner
-from levan.dpm.whitening import cell_covariance
+from levan.dpm.training.whitening import cell_covariance
+from levan.files.writing import atomic_write
 from levan.images.loading import ImageLike, load_image
-from levan.runs.files import atomic_write
 
 BORDER = 10  # cells, which is enough for roots of up to 16
 WINDOWS = 3  # for each component on each level

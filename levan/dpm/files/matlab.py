@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Floats
-from levan.dpm.matfile import read_variable
+from levan.dpm.files.matfile import read_variable
 from levan.dpm.model import (
     CHANNELS,
     FILTER_SHAPES,
@@ -20,7 +20,7 @@ from levan.dpm.model import (
     mirror_features,
 )
 from levan.errors import InputError
-from levan.runs.archives import DAMAGE
+from levan.files.archives import DAMAGE
 
 _EDGES = ("x1", "y1", "x2", "y2")
 _NOT_A_STAR = "it is a general grammar; levan runs only mixtures of star models"

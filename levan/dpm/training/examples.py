@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Bools, Floats, Ints
+from levan.dpm.detection.scanning import Placements
 from levan.dpm.model import MAX_PARTS, Component, Model
-from levan.dpm.scanning import Placements
 from levan.svm.solver import Block
 
 # All weights are regularised alike, so a feature's scale sets how freely its weight moves. These are the reference's.

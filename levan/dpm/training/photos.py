@@ -10,7 +10,7 @@ import numpy as np
 from levan.arrays import Bytes, Floats
 from levan.errors import InputError
 from levan.images.loading import ImageLike, image_size, load_image, portable
-from levan.runs.cluster import spread_map
+from levan.parallel.cluster import spread_map
 
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)

@@ -15,19 +15,19 @@ import numpy as np
 
 from levan import _core
 from levan.arrays import Bytes, Ints
-from levan.dpm.blocks import whole_number
-from levan.dpm.detections import Detections
-from levan.dpm.files import read_models, write_models
-from levan.dpm.finishing import VOTER_SCORE, Finisher
+from levan.checks import whole_number
+from levan.dpm.detection.detections import Detections
+from levan.dpm.detection.postprocessing import VOTER_SCORE, Finisher
+from levan.dpm.detection.scanning import Scanner
+from levan.dpm.detection.sizes import scan_sizes
+from levan.dpm.files.storage import read_models, write_models
 from levan.dpm.model import MAX_INTERVAL, Component, Model, check_totals
-from levan.dpm.scanning import Scanner
-from levan.dpm.sizes import scan_sizes
 from levan.errors import InputError
 from levan.images.listing import list_images
 from levan.images.loading import ImageLike, load_image, portable
-from levan.jobs import thread_count, thread_map
-from levan.runs.allowance import Allowance
-from levan.runs.cluster import active_cluster, spread_map
+from levan.parallel.cluster import active_cluster, spread_map
+from levan.parallel.semaphore import WeightedSemaphore
+from levan.parallel.threads import thread_count, thread_map
 
 # A fast scan is never given a higher threshold than this, so that raising the user's only shortens the same list.
 FAST_FLOOR = -1.0
@@ -156,7 +156,7 @@ class Detector:
         elif not isinstance(images, Iterable) or isinstance(images, bytes) or getattr(images, "ndim", 4) in (2, 3):
             raise InputError("detect_many takes several images; use detect for one")
 
-        def detect_one(source: ImageLike, own_threads: int, allowance: Allowance | None = None) -> Detections:
+        def detect_one(source: ImageLike, own_threads: int, allowance: WeightedSemaphore | None = None) -> Detections:
             try:
                 pixels = load_image(source)
             except InputError as error:
@@ -168,7 +168,7 @@ class Detector:
             first = list(islice(rest, threads))
             share = threads // max(len(first), 1)  # a short batch splits each image among the threads
             self._scanners(options.fast)  # built once, before the threads need it
-            detect = partial(detect_one, own_threads=share, allowance=Allowance(PIXELS_AT_ONCE))
+            detect = partial(detect_one, own_threads=share, allowance=WeightedSemaphore(PIXELS_AT_ONCE))
             yield from thread_map(detect, chain(first, rest), threads // share)
 
         def cluster_results(kept: Iterator[ImageLike], sent: Iterator[ImageLike]) -> Iterator[Detections]:

@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 import levan
 from levan.errors import InputError, LevanError
-from levan.jobs import one_blas_thread, thread_map
+from levan.parallel.threads import one_blas_thread, thread_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

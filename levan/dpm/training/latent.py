@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.examples import Examples, hash_rows, with_weights
+from levan.dpm.detection.scanning import Placements, Scanner, training_scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.photos import Photo, map_photos
-from levan.dpm.scanning import Placements, Scanner, training_scanner
-from levan.jobs import thread_map
+from levan.dpm.training.examples import Examples, hash_rows, with_weights
+from levan.dpm.training.photos import Photo, map_photos
+from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.svm.solver import solve
 

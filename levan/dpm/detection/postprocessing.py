@@ -7,9 +7,10 @@ import numpy as np
 
 from levan import _core
 from levan.arrays import Bools, Floats, Ints
-from levan.dpm.geometry import Geometry
+from levan.dpm.detection.geometry import Geometry
+from levan.dpm.detection.scanning import Placements
 from levan.dpm.model import USUAL_SLOPE, Model
-from levan.dpm.scanning import Placements
+from levan.images.boxes import clip
 
 # A model's own threshold suits photos of up to this many pixels.
 USUAL_PIXELS = 640 * 480
@@ -77,11 +78,6 @@ class Finisher:
         """NaN where the model is not calibrated."""
         slopes, intercepts = self._calibrations[found.models].T
         return np.asarray((1 + np.tanh((slopes * found.scores + intercepts) / 2)) / 2)
-
-
-def clip(boxes: Floats, size: tuple[int, int]) -> Floats:
-    """`boxes` cut to an image of this width and height. A box outside it becomes empty."""
-    return np.minimum(np.maximum(boxes, 0), size * 2)
 
 
 def _survivors(boxes: Floats, models: Ints, among: Bools, overlap: float | None, mutual: bool = False) -> Bools:

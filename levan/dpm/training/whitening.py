@@ -16,10 +16,10 @@ from scipy import fft, linalg
 
 from levan import _core
 from levan.arrays import Floats
-from levan.dpm.blocks import hog_pyramid
+from levan.dpm.detection.blocks import hog_pyramid
 from levan.dpm.model import CHANNELS, Component, mirror_features
+from levan.files.writing import atomic_write
 from levan.images.loading import ImageLike, load_image
-from levan.runs.files import atomic_write
 
 MAX_SIDE = 20
 RIDGE = 0.01

@@ -1,17 +1,17 @@
 """The stages of detection on their own, on NumPy arrays."""
 
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from levan import _core
 from levan.arrays import Floats, Ints
+from levan.checks import whole_number
 from levan.dpm.model import CHANNELS, MAX_INTERVAL
 from levan.errors import InputError
 from levan.images.loading import ImageLike, load_image
-from levan.jobs import thread_count
+from levan.parallel.threads import thread_count
 
 MAX_CELL_SIZE = 4096
 
@@ -95,13 +95,6 @@ def distance_transform(scores: ArrayLike, deformation: ArrayLike) -> Transformed
     if deformation.shape != (4,) or not np.isfinite(deformation).all():
         raise InputError(f"deformation must be 4 finite numbers, got {deformation.tolist()}")
     return Transformed(*_core.distance_transform(scores, deformation.tolist()))
-
-
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    """`value` if it is an integer within the bounds; otherwise an error that names the setting."""
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}, got {value!r}")
-    return int(value)
 
 
 @np.errstate(over="ignore")  # what overflows is refused as not finite
