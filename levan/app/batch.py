@@ -1,17 +1,10 @@
 """The images that a command was given, and the files that it writes for each."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from PIL import Image
-
 from levan.errors import InputError
-from levan.files.writing import atomic_write
 from levan.images.listing import list_images
-
-# A comment by which a later run tells its own drawings, which it may replace, from photos.
-_SIGNATURE = b"Drawn by levan"
 
 
 def find_images(arguments: Iterable[Path], outputs: Iterable[Path | None] = ()) -> dict[Path, Path]:
@@ -55,26 +48,3 @@ def drawing_paths(names: Sequence[Path], place: Path) -> list[Path]:
     if len(names) > 1:
         raise InputError(f"cannot draw {len(names)} images in the one file {place}: name a folder")
     return [place]
-
-
-def refuse_to_replace(paths: Sequence[Path]) -> None:
-    """Stops if any of the files exists and is not a drawing of ours: it may be a photo, or someone's own labels."""
-    for path in paths:
-        if os.path.lexists(path) and not _is_drawing(path):
-            raise InputError(f"{path} exists: choose another folder, or pass --overwrite to replace what is there")
-
-
-def save_drawing(picture: Image.Image, path: Path) -> None:
-    with atomic_write(path) as file:
-        if path.suffix.lower() == ".png":
-            from PIL.PngImagePlugin import PngInfo
-
-            (notes := PngInfo()).add_text("Comment", _SIGNATURE)
-            picture.save(file, "PNG", pnginfo=notes)
-        else:
-            picture.save(file, "JPEG", quality=92, subsampling=0, comment=_SIGNATURE)
-
-
-def _is_drawing(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _SIGNATURE in file.read(64)

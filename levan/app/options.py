@@ -17,6 +17,9 @@ Dataset = Annotated[Path, typer.Argument(help="A folder, or annotation file, in 
 Actions = Annotated[bool, typer.Option("--actions", help="Use VOC's action task, whose labels are what people do.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Cores to use.", show_default="all")]
 Fast = Annotated[bool, typer.Option("--fast", help="Search approximately, in a fraction of the time.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files that levan did not write, or that were changed since.")
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster, which shares your files.")
 ]
@@ -28,5 +31,10 @@ def load_detector(model: str) -> "Detector":
 
     if Path(model).suffix.lower() in (".jpg", ".jpeg", ".png"):
         raise InputError(f"{model} is an image; name the model first, such as person or horse.levan")
+    return load(model_files(model))
+
+
+def model_files(model: str) -> list[str]:
+    """Each file or bundled name in a MODEL argument."""
     names = [name.strip() for name in model.split(",") if name.strip()]
-    return load(names if len(names) > 1 and not Path(model).exists() else model)
+    return names if len(names) > 1 and not Path(model).exists() else [model]

@@ -141,8 +141,8 @@ class VisualConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         """The share of images that are classified rightly."""
         return float(accuracy_score(y, self.predict(X, extra), sample_weight=sample_weight))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a .levan file, which holds the codebook too."""
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes a .levan file, which holds the codebook too. Only `overwrite` replaces what is not a classifier."""
         check_is_fitted(self)
         header, arrays = self.codebook_._contents()
         weighting: Any = self.class_weight
@@ -155,7 +155,7 @@ class VisualConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             "chosen": [self.C_, self.weight_, self.extra_weight_],
         }
         arrays |= {"intercepts": self._intercepts, **dict(zip(_PARTS, self._weights, strict=False))}
-        write_archive(path, "classifier", FORMAT_VERSION, header, arrays)
+        write_archive(path, "classifier", FORMAT_VERSION, header, arrays, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -120,9 +120,9 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         """`patch_sizes` and `stride`, checked."""
         return Sampling(self.patch_sizes, self.stride)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a .levan file."""
-        write_archive(path, "codebook", FORMAT_VERSION, *self._contents())
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes a .levan file. It replaces an earlier codebook, and any other file only with `overwrite`."""
+        write_archive(path, "codebook", FORMAT_VERSION, *self._contents(), overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:

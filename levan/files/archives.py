@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from levan.errors import InputError
-from levan.files.writing import atomic_write
+from levan.files.outputs import write_output
 
 MAX_FILE_BYTES = 1 << 30
 MAX_HEADER_BYTES = 16 << 20
@@ -45,16 +45,21 @@ class Arrays:
 
 
 def write_archive(
-    path: str | os.PathLike[str], kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
+    path: str | os.PathLike[str],
+    kind: str,
+    version: int,
+    header: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    *,
+    overwrite: bool = False,
 ) -> None:
-    """Writes atomically, and never a file that `read_archive` would refuse for its size."""
+    """Writes an output of this kind, and never a file that `read_archive` would refuse for its size."""
     text = json.dumps({"kind": kind, "version": version, **header}, default=_plain)
     # safetensors scrambles an array that is not contiguous.
     data = save({name: np.asarray(array, order="C") for name, array in arrays.items()}, {"levan": text})
     with explained(f"cannot write {os.fspath(path)}"):
         _check_sizes(len(data), data[:8])
-    with atomic_write(path) as file:
-        file.write(data)
+    write_output(path, kind, data, overwrite=overwrite)
 
 
 @contextmanager

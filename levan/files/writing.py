@@ -1,7 +1,9 @@
 """Files that are either whole or absent, and names that are safe to give them."""
 
+import errno
 import os
 import re
+import stat
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -12,32 +14,56 @@ from typing import BinaryIO
 from levan.errors import InputError
 
 _MAX_NAME_BYTES = 120
+_WRITE_FAILURES = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO}
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only if the block ends well. Missing folders are made."""
+    """A binary file that takes the place of `path` only if the block ends well, and keeps its mode and owner.
+
+    Missing folders are made. It replaces anything, so it is for caches and stages: users' files go through `outputs`.
+    """
     target = Path(path)
     check_writable(path)
     if target.exists() and not target.is_file():  # a pipe or a device, which renaming would destroy
-        with target.open("wb") as file:
+        with _naming(path, _WRITE_FAILURES), target.open("wb") as file:
             yield file
         return
     target = target.resolve()
     temporary = target.with_name(f".{os.urandom(8).hex()}.partial")
-    try:
+    with _naming(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         file = temporary.open("xb")
-    except OSError as error:
-        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
     try:
-        with file:
+        with _naming(path, _WRITE_FAILURES), file:
+            _copy_access(target, temporary)
             yield file
-        temporary.replace(target)
+        with _naming(path):
+            temporary.replace(target)
     finally:
         with suppress(FileNotFoundError):
             temporary.unlink()
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str], causes: set[int] | None = None) -> Iterator[None]:
+    """Names `path` in the block's system errors: in all of them, or in those with one of the error numbers `causes`."""
+    try:
+        yield
+    except OSError as error:
+        if causes is not None and error.errno not in causes:
+            raise
+        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    with suppress(OSError):  # there may be no old file, and not every file system has modes
+        status = old.stat()
+        new.chmod(stat.S_IMODE(status.st_mode))
+        if hasattr(os, "chown"):
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)  # which only root may change
 
 
 def safe_name(text: str) -> str:

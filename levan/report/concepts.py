@@ -26,10 +26,15 @@ class WordCard:
 
 
 def write_report(
-    path: Path, title: str, cards: Sequence[WordCard], result: Mapping[str, Any] | None = None, notice: str = ""
+    path: Path,
+    title: str,
+    cards: Sequence[WordCard],
+    result: Mapping[str, Any] | None = None,
+    notice: str = "",
+    overwrite: bool = False,
 ) -> None:
     """`result` is that of an evaluation."""
-    render("concepts.html", path, title=title, cards=cards, result=result, notice=notice)
+    render("concepts.html", path, overwrite=overwrite, title=title, cards=cards, result=result, notice=notice)
 
 
 def patch_sheet(rows: Sequence[Sequence[tuple[Bytes, Floats]]]) -> str:

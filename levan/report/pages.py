@@ -9,10 +9,17 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from levan.files.writing import atomic_write
+from levan.files.outputs import write_output
 
 
-def render(template: str, path: Path, filters: Mapping[str, Callable[..., str]] | None = None, **values: Any) -> None:
+def render(
+    template: str,
+    path: Path,
+    filters: Mapping[str, Callable[..., str]] | None = None,
+    *,
+    overwrite: bool = False,
+    **values: Any,
+) -> None:
     """Fills a template of this package, escaping every value, and writes the page. Templates extend base.html."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("levan.report", "."),
@@ -23,8 +30,7 @@ def render(template: str, path: Path, filters: Mapping[str, Callable[..., str]] 
     )
     environment.filters |= {"percent": "{:.0%}".format, **(filters or {})}
     page = environment.get_template(template).render(values)
-    with atomic_write(path) as file:
-        file.write(page.encode(errors="replace"))
+    write_output(path, "report", page.encode(errors="replace"), overwrite=overwrite)
 
 
 def picture_address(picture: Image.Image, quality: int = 65) -> str:

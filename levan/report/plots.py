@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from levan.arrays import Floats
 from levan.errors import InputError
-from levan.files.writing import atomic_write
+from levan.files.outputs import open_output
 
 
 def plot_format(path: str | os.PathLike[str]) -> str:
@@ -22,7 +22,7 @@ def plot_format(path: str | os.PathLike[str]) -> str:
 
 
 def save_precision_recall(
-    curves: Mapping[str, tuple[Floats, Floats]], title: str, path: str | os.PathLike[str]
+    curves: Mapping[str, tuple[Floats, Floats]], title: str, path: str | os.PathLike[str], overwrite: bool = False
 ) -> None:
     """Plots each named pair of recall and precision."""
     figure = Figure(figsize=(7.5, 5), dpi=130, layout="constrained")
@@ -34,5 +34,5 @@ def save_precision_recall(
     legend = figure.legend(lines, list(curves), loc="outside right upper", frameon=False, fontsize="small")
     for text in legend.get_texts():
         text.set_parse_math(False)
-    with atomic_write(path) as file:
+    with open_output(path, "plot", overwrite=overwrite) as file:
         figure.savefig(file, format=plot_format(path))

@@ -94,6 +94,7 @@ def write_report(
     superngrams: Sequence[SuperngramRow],
     cards: Sequence[ComponentCard],
     notice: str = "",
+    overwrite: bool = False,
 ) -> None:
     """Writes the page: the funnel, the components beside their best instances, the superngrams and every phrase."""
     candidates = [candidate for superngram in superngrams for candidate in superngram.candidates]
@@ -104,7 +105,7 @@ def write_report(
         "Roots": _tally([Query(1, {} if row.fate == "kept" else {row.fate: 1}) for row in candidates]),
     }
     values = {"concept": concept, "phrases": phrases, "superngrams": superngrams, "cards": cards, "notice": notice}
-    render("run.html", path, {"template": _template, "picture": _picture}, funnel=funnel, **values)
+    render("run.html", path, {"template": _template, "picture": _picture}, overwrite=overwrite, funnel=funnel, **values)
 
 
 def _tally(queries: Sequence[Query]) -> Query:

@@ -97,12 +97,12 @@ class Evaluation:
         means = {name: getattr(self, name) for name in ("ap", "ap_all_points", "overlap", "n_images")}
         return means | {"labels": labels, "skipped": list(self.skipped)}
 
-    def plot(self, path: str | os.PathLike[str]) -> None:
+    def plot(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Saves the precision-recall curves as a .png, .svg or .pdf file."""
         from levan.report.plots import save_precision_recall
 
         curves = {f"{label} (AP {100 * r.ap:.1f})": (r.curve()[1], r.curve()[0]) for label, r in self.labels.items()}
-        save_precision_recall(curves, f"{self.n_images} images, overlap {self.overlap:g}", path)
+        save_precision_recall(curves, f"{self.n_images} images, overlap {self.overlap:g}", path, overwrite)
 
     def __repr__(self) -> str:
         width = max(5, *map(len, self.labels))

@@ -16,6 +16,7 @@ from levan.errors import InputError, LevanError
 from levan.files.writing import safe_name
 from levan.parallel.threads import one_blas_thread, thread_count
 from levan.report.run import PhraseRow, write_report
+from levan.runs.folder import check_run_outputs
 from levan.webly.outputs import assemble, describe_components, write_boxes
 from levan.webly.pipeline import Pipeline
 from levan.webly.recipe import Recipe
@@ -41,6 +42,7 @@ def learn(
     random_state: int = 0,
     n_jobs: int | None = None,
     recipe: Recipe | None = None,
+    overwrite: bool = False,
     **web_options: Any,
 ) -> Detector:
     """Learns a detector of `concept` from images that have no boxes.
@@ -65,6 +67,8 @@ def learn(
         The same seed gives the same detector with any number of workers.
     recipe
         The method's own settings, for experiments.
+    overwrite
+        Lets the outputs replace files in `out` that no run wrote, or that were changed since.
     web_options
         The keywords of `levan.webly.gathering.WebSource`, such as `pos`, `phrases` and `search`.
     """
@@ -82,6 +86,9 @@ def learn(
         run = Path(scratch if out is None else out)
         if run.exists() and not run.is_dir():
             raise InputError(f"cannot keep the run in {run}: it is not a folder")
+        model_name = f"{safe_name(concept)}.levan"
+        outputs = {model_name: "detector", "boxes.json": "boxes", "graph.json": "graph", "report.html": "report"}
+        check_run_outputs(run, outputs, overwrite=overwrite)
         negatives = None if background is None else _as_photos(background, images)
         if isinstance(images, str | os.PathLike):
             images = FolderSource(images, concept, background)
@@ -126,10 +133,10 @@ def learn(
             detector = Detector([assemble(concept, cards, learned, provenance)])
         if out is not None:
             if learned:
-                detector.save(run / f"{safe_name(concept)}.levan")
-                write_boxes(run / "boxes.json", concept, learned)
-            write_graph(run, rows)
-            write_report(run / "report.html", concept, rows, pipeline.superngrams, cards, notice)
+                detector.save(run / model_name, overwrite=overwrite)
+                write_boxes(run / "boxes.json", concept, learned, overwrite)
+            write_graph(run, rows, overwrite)
+            write_report(run / "report.html", concept, rows, pipeline.superngrams, cards, notice, overwrite)
     if not learned:
         raise LevanError(
             f"nothing was learned: {_why_nothing(rows)}" + ("" if out is None else f"; see {run / 'report.html'}")

@@ -13,7 +13,7 @@ import numpy as np
 from levan.datasets.writing import coco_document
 from levan.dpm.detection.detections import Detections
 from levan.dpm.model import Model
-from levan.files.writing import write_text
+from levan.files.outputs import write_output
 from levan.images.loading import image_size
 from levan.report.run import ComponentCard, Instance
 from levan.webly.alignment import INTERVAL, paired
@@ -77,7 +77,7 @@ def with_small_objects(model: Model) -> Model:
     return replace(model, components=components, extra_octave=True, interval=INTERVAL, small_penalty=penalty)
 
 
-def write_boxes(path: Path, concept: str, learned: Sequence[Learned]) -> None:
+def write_boxes(path: Path, concept: str, learned: Sequence[Learned], overwrite: bool = False) -> None:
     """The box found in each training image, as COCO. File names are relative to the folder of `path`."""
     phrases = []
 
@@ -96,4 +96,4 @@ def write_boxes(path: Path, concept: str, learned: Sequence[Learned]) -> None:
     for annotation, phrase in zip(document["annotations"], phrases, strict=True):
         annotation["phrase"] = phrase
     document |= {"info": {"description": "Model-labelled boxes that levan found in its training images"}}
-    write_text(path, json.dumps(document))
+    write_output(path, "boxes", json.dumps(document), overwrite=overwrite)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from levan.errors import InputError
-from levan.files.writing import write_text
+from levan.files.outputs import write_output
 from levan.webly.sources import find_phrase
 
 if TYPE_CHECKING:
@@ -17,12 +17,12 @@ FILE_NAME = "graph.json"
 VERSION = 1
 
 
-def write_graph(run: Path, rows: Iterable["PhraseRow"]) -> None:
+def write_graph(run: Path, rows: Iterable["PhraseRow"], overwrite: bool = False) -> None:
     phrases = {
         row.name: {"fate": row.fate, "similar": [(name, round(likeness, 3)) for name, likeness in row.similar]}
         for row in rows
     }
-    write_text(run / FILE_NAME, json.dumps({"version": VERSION, "phrases": phrases}))
+    write_output(run / FILE_NAME, "graph", json.dumps({"version": VERSION, "phrases": phrases}), overwrite=overwrite)
 
 
 def similar_phrases(run: str | os.PathLike[str], phrase: str) -> list[tuple[str, float]]:

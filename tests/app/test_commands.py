@@ -118,9 +118,10 @@ def test_photos_and_labels_are_never_replaced_unasked(run):
     Image.open("photos/1.png").save("1.jpg")
     Path("photos/1.txt").write_text("mine")
     before = Path("1.jpg").read_bytes()
-    assert "one of the images" in run("detect tile.levan 1.jpg --draw . --overwrite", 1).err
+    assert "among the inputs" in run("detect tile.levan 1.jpg --draw . --overwrite", 1).err
     assert "--overwrite" in run("detect tile.levan photos --draw .", 1).err
-    assert "--overwrite" in run("detect tile.levan photos --format yolo --out photos", 1).err
+    assert "1 of 2 images" in run("detect tile.levan photos --format yolo --out photos").err
+    assert Path("photos/more/2.txt").read_text().startswith("0 ")
     assert Path("1.jpg").read_bytes() == before and Path("photos/1.txt").read_text() == "mine"
     run("detect tile.levan photos --format yolo --out photos --overwrite")
     assert Path("photos/1.txt").read_text().startswith("0 ")

@@ -63,7 +63,7 @@ def test_classify(run):
     spoil("scenes/test")
     Path("scenes/train/void").mkdir()
     Path("scenes/train/void/a.jpg").touch()
-    assert run("classify", "scenes/train", "--codebook", "small.levan", "--save", "small.levan")[0] == 2
+    assert run("classify", "scenes/train", "--codebook", "small.levan", "--save", "small.levan")[0] == 1
     assert "left out the class void" in run("classify", "scenes/train", "--save", "a.levan")[2]
     shutil.rmtree("scenes/train/void")
     status, output, log = run(

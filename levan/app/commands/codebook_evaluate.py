@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from levan.app.options import Jobs, Scheduler
+from levan.app.options import Jobs, Overwrite, Scheduler
 from levan.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes the splits.")] = 0,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -51,13 +52,12 @@ def evaluate(
     from levan.codebook import protocols
     from levan.codebook.concepts import VisualConcepts
     from levan.datasets.folder import split_name
-    from levan.files.writing import check_writable
+    from levan.files.outputs import check_outputs
     from levan.parallel.cluster import use_scheduler
 
     if not dataset.is_dir():
         raise InputError(f"cannot read {dataset}: there is no such folder")
-    if report:
-        check_writable(report)
+    check_outputs({report: "report"}, inputs=[dataset, codebook, test, train_list, test_list], overwrite=overwrite)
     concepts = VisualConcepts.load(codebook)
     parts = {split_name(path.name): path for path in dataset.iterdir() if path.is_dir()}
     is_random = any((train_per_class, test_per_class, rounds))
@@ -86,7 +86,7 @@ def evaluate(
 
         sample = experiment.images[:: 1 + len(experiment.images) // REPORT_IMAGES]
         cards = word_cards(concepts.codebook_, concepts.patch_sizes, concepts.codebook_.words, sample)
-        write_report(report, dataset.resolve().name, list(cards), result)
+        write_report(report, dataset.resolve().name, list(cards), result, overwrite=overwrite)
         logger.info("Wrote %s", report)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from levan.app.commands.learn import Search
-from levan.app.options import Jobs, Scheduler
+from levan.app.options import Jobs, Overwrite, Scheduler
 
 if TYPE_CHECKING:
     from levan.codebook.concepts import VisualConcepts
@@ -42,6 +42,7 @@ def learn(
         int | None, typer.Option(min=1, metavar="N", help="Concepts a word.", show_default="20")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Fixes every random choice.")] = 0,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -49,8 +50,9 @@ def learn(
     from levan.codebook.concepts import VisualConcepts
     from levan.codebook.folders import flattened
     from levan.codebook.model import NAME_IN_RUN
-    from levan.files.writing import check_writable
+    from levan.files.outputs import check_outputs
     from levan.parallel.cluster import use_scheduler
+    from levan.runs.folder import check_run_outputs
 
     if words and words.is_dir():
         if images:
@@ -63,7 +65,11 @@ def learn(
     is_file = out.suffix.lower() == ".levan" and not out.is_dir()
     if is_file and not images:
         raise typer.BadParameter("a search needs a folder to keep its downloads in; give one as --out")
-    check_writable(target := out if is_file else out / NAME_IN_RUN)
+    target, inputs = out if is_file else out / NAME_IN_RUN, [words, images, add_to, add_to and add_to / NAME_IN_RUN]
+    if is_file:
+        check_outputs({out: "codebook"}, inputs=inputs, overwrite=overwrite)
+    else:
+        check_run_outputs(out, {NAME_IN_RUN: "codebook", "report.html": "report"}, inputs=inputs, overwrite=overwrite)
     concepts = VisualConcepts.load(add_to) if add_to else VisualConcepts(clusters or 20)
     concepts.set_params(work_dir=None if is_file else out, random_state=seed, n_jobs=jobs)
     concepts.set_params(max_images=images_per_word or concepts.max_images)
@@ -73,10 +79,10 @@ def learn(
         groups, notice = _from_search(words, search or "commons", images_per_word or SEARCHED_IMAGES, out)
     with use_scheduler(scheduler):
         (concepts.add_words if add_to else concepts.fit)(*flattened(groups))
-        concepts.save(target)
+        concepts.save(target, overwrite=overwrite)
         print(target)
         if not is_file:
-            _report(concepts, groups, out / "report.html", notice, jobs)
+            _report(concepts, groups, out / "report.html", notice, jobs, overwrite)
             print(out / "report.html")
 
 
@@ -111,7 +117,12 @@ def _from_search(listing: Path | None, search: str, count: int, run: Path) -> tu
 
 
 def _report(
-    concepts: "VisualConcepts", groups: dict[str, list[Path]], path: Path, notice: str, jobs: int | None
+    concepts: "VisualConcepts",
+    groups: dict[str, list[Path]],
+    path: Path,
+    notice: str,
+    jobs: int | None,
+    overwrite: bool,
 ) -> None:
     from levan.codebook.gallery import word_cards
     from levan.parallel.cluster import spread_map
@@ -125,4 +136,4 @@ def _report(
 
     items = [(word, groups[word][:REPORT_IMAGES]) for word in codebook.words if word in groups]
     cards = [each for found in track(spread_map(card, items, jobs), "Report", len(items)) for each in found]
-    write_report(path, path.parent.resolve().name, cards, notice=notice)
+    write_report(path, path.parent.resolve().name, cards, notice=notice, overwrite=overwrite)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levan.app.options import Fast, Jobs, ModelName, Scheduler, load_detector
+from levan.app.options import Fast, Jobs, ModelName, Overwrite, Scheduler, load_detector, model_files
 from levan.errors import InputError
-from levan.files.writing import check_writable, write_text
+from levan.files.outputs import check_outputs, may_replace, write_output
 from levan.parallel.cluster import use_scheduler
 from levan.parallel.threads import thread_map
 from levan.runs.progress import track
@@ -65,30 +65,39 @@ def command(
         ),
     ] = None,
     max_size: Annotated[int | None, typer.Option(help="Largest object to look for, in pixels.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files in the output folders.")] = False,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Find objects in images."""
     from levan.app import batch
     from levan.datasets import writing
+    from levan.images.saving import save_picture
 
     detector = load_detector(model)
     labels = detector.labels
     form = form or (Format.JSON if out and out.suffix.lower() == ".json" else Format.TABLE)
     folder = (out or Path("detections")) if form in _SUFFIXES else None
     names = batch.find_images(images, [draw, folder])
-    drawings = batch.drawing_paths(list(names.values()), draw) if draw else []
-    files = batch.output_paths(names.values(), folder, _SUFFIXES[form]) if folder else []
+    inputs = [*names, *model_files(model)]
+    drawings = dict(zip(names, batch.drawing_paths(list(names.values()), draw), strict=True)) if draw else {}
+    files = dict(zip(names, batch.output_paths(names.values(), folder, _SUFFIXES[form]), strict=True)) if folder else {}
+    if labelled := [path for path, file in files.items() if not overwrite and not may_replace(file, "labels")]:
+        logger.info("Left alone, since they have labels of yours: %d of %d images", len(labelled), len(names))
+        for path in labelled:
+            del names[path], files[path]
+            drawings.pop(path, None)
+        if not names:
+            return
     classes = [folder / "classes.txt"] if folder and form == Format.YOLO else []
-    single = [out] if out and not folder else []
-    _check_outputs(names, [*drawings, *files, *classes, *single])
-    if not overwrite:
-        batch.refuse_to_replace([*drawings, *files, *classes])
+    outputs = [(path, "drawing") for path in drawings.values()] + [
+        (path, "labels") for path in (*files.values(), *classes)
+    ]
+    check_outputs([*outputs, (None if folder else out, "detections")], inputs=inputs, overwrite=overwrite)
 
     def drawn(found: "Detections", place: Path) -> "Detections":
         if not found.error:
-            batch.save_drawing(found.plot(), place)
+            save_picture(found.plot(), place, overwrite=overwrite)
         return found
 
     def results() -> Iterator[tuple[Path, "Detections"]]:
@@ -103,7 +112,9 @@ def command(
             n_jobs=jobs,
         )
         if draw:
-            found_in_each = thread_map(lambda pair: drawn(*pair), zip(found_in_each, drawings, strict=True), jobs)
+            found_in_each = thread_map(
+                lambda pair: drawn(*pair), zip(found_in_each, drawings.values(), strict=True), jobs
+            )
         for path, found in zip(track(names, "Detecting"), found_in_each, strict=True):
             if found.error and len(names) == 1:
                 raise InputError(found.error)
@@ -116,36 +127,35 @@ def command(
     counts: list[int] = []
     with use_scheduler(scheduler):
         if folder:
-            for file, (path, found) in zip(files, results(), strict=True):
-                if not found.error:
-                    write_text(
-                        file, writing.yolo_text(found, labels) if classes else writing.voc_text(path.name, found)
-                    )
             for file in classes:
-                write_text(file, "".join(f"{label}\n" for label in labels))
+                write_output(file, "labels", "".join(f"{label}\n" for label in labels), overwrite=overwrite)
+            for path, found in results():
+                if not found.error:
+                    text = writing.yolo_text(found, labels) if classes else writing.voc_text(path.name, found)
+                    write_output(files[path], "labels", text, overwrite=overwrite)
         elif form == Format.COCO:
-            _emit([json.dumps(writing.coco_document(((names[p].as_posix(), f) for p, f in results()), labels))], out)
+            _emit(
+                [json.dumps(writing.coco_document(((names[p].as_posix(), f) for p, f in results()), labels))],
+                out,
+                overwrite,
+            )
         elif form == Format.JSON:
             records = ",\n".join(json.dumps(writing.json_record(str(path), found)) for path, found in results())
-            _emit([f"[\n{records}\n]"], out)
+            _emit([f"[\n{records}\n]"], out, overwrite)
         else:
             has_phrases = any(component.phrase for component in detector.components)
             widths = max(len(str(path)) for path in names), max(map(len, labels))
-            _emit(writing.table_lines(((str(path), found) for path, found in results()), *widths, has_phrases), out)
+            _emit(
+                writing.table_lines(((str(path), found) for path, found in results()), *widths, has_phrases),
+                out,
+                overwrite,
+            )
     _summarise(counts, skipped, [place for place in (folder or out, draw) if place])
 
 
-def _check_outputs(images: Iterable[Path], outputs: list[Path]) -> None:
-    inputs = {path.resolve() for path in images} if outputs else set()
-    for path in outputs:
-        if path.resolve() in inputs:
-            raise InputError(f"{path} is one of the images, and would be lost: write somewhere else")
-        check_writable(path)
-
-
-def _emit(lines: Iterable[str], out: Path | None) -> None:
+def _emit(lines: Iterable[str], out: Path | None, overwrite: bool) -> None:
     if out:
-        write_text(out, "".join(f"{line}\n" for line in lines))
+        write_output(out, "detections", "".join(f"{line}\n" for line in lines), overwrite=overwrite)
     else:
         for line in lines:
             print(line)

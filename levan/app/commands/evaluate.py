@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Actions, Dataset, Fast, Jobs, ModelName, Scheduler, load_detector
-from levan.files.writing import check_writable
+from levan.app.options import Actions, Dataset, Fast, Jobs, ModelName, Overwrite, Scheduler, load_detector, model_files
+from levan.files.outputs import check_outputs
 from levan.parallel.cluster import use_scheduler
 
 logger = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ def command(
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Plot precision against recall.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     fast: Fast = False,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -34,7 +35,7 @@ def command(
         from levan.report.plots import plot_format
 
         plot_format(plot)
-        check_writable(plot)
+        check_outputs({plot: "plot"}, inputs=[*model_files(model), dataset], overwrite=overwrite)
     detector = load_detector(model)
     with use_scheduler(scheduler):
         result = evaluate(
@@ -42,5 +43,5 @@ def command(
         )
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
     if plot:
-        result.plot(plot)
+        result.plot(plot, overwrite=overwrite)
         logger.info("Wrote %s", plot)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from levan.app.commands.vocabulary import AllowSexual, Concept, Corpora, Period, Phrases, Pos, Synonyms
-from levan.app.options import Jobs, Scheduler
+from levan.app.options import Jobs, Overwrite, Scheduler
 from levan.parallel.cluster import use_scheduler
 
 
@@ -39,6 +39,7 @@ def command(
     ] = None,
     parts: Annotated[bool, typer.Option(help="Learn parts as well as roots.")] = True,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes every random choice.")] = 0,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     pos: Pos = None,
@@ -82,6 +83,7 @@ def command(
             parts=parts,
             random_state=seed,
             n_jobs=jobs,
+            overwrite=overwrite,
             **{name: value for name, value in web_options.items() if value},
         )
     print(out / f"{safe_name(concept)}.levan")

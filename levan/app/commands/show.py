@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from levan.app.options import ModelName, load_detector
+from levan.app.options import ModelName, Overwrite, load_detector, model_files
 from levan.errors import InputError
-from levan.files.writing import atomic_write, safe_name
+from levan.files.outputs import check_outputs
+from levan.files.writing import safe_name
 
 if TYPE_CHECKING:
     from levan.dpm.model import Component, Model
@@ -21,22 +22,24 @@ def command(
         Path | None, typer.Option("--out", "-o", help="The PNG file to draw in.", show_default="LABEL-model.png")
     ] = None,
     most: Annotated[int, typer.Option(min=1, help="Draw no more components than this.")] = 60,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw a model's roots, parts and deformation costs, and print what it was trained on."""
+    from levan.images.saving import save_picture
     from levan.report.templates import component_picture, contact_sheet
 
     if out and out.suffix.lower() != ".png":
         raise InputError(f"cannot write a picture to {out}: end its name in .png")
     models = load_detector(model).models
+    out = out or Path(f"{safe_name(models[0].label) + '-model' if len(models) == 1 else 'models'}.png")
+    check_outputs({out: "model picture"}, inputs=model_files(model), overwrite=overwrite)
     print("\n\n".join("\n".join(_describe(one)) for one in models))
     originals = [(one, n, c) for one in models for n, c in enumerate(one.components) if not c.is_mirror]
     originals = originals or [(one, 0, one.components[0]) for one in models]
     drawn = originals[:most]
     captions = [f"{one.label} {n}: {_summary(component)}" for one, n, component in drawn]
-    out = out or Path(f"{safe_name(models[0].label) + '-model' if len(models) == 1 else 'models'}.png")
     sheet = contact_sheet([component_picture(component) for _, _, component in drawn], captions)
-    with atomic_write(out) as file:
-        sheet.save(file, "PNG", compress_level=2)
+    save_picture(sheet, out, "model picture", overwrite=overwrite)
     print(f"\nDrew the root, parts and deformation costs of {len(drawn)} of {len(originals)} shapes in {out}")
 
 

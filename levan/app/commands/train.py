@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Actions, Dataset, Jobs, Scheduler
+from levan.app.options import Actions, Dataset, Jobs, Overwrite, Scheduler
 from levan.errors import InputError
-from levan.files.writing import check_writable
+from levan.files.outputs import check_outputs
 from levan.parallel.cluster import use_scheduler
 
 
@@ -26,6 +26,7 @@ def command(
     memory_gb: Annotated[float, typer.Option(help="Memory to stay within.")] = 3.0,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same detector.")] = 0,
     actions: Actions = False,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -34,7 +35,7 @@ def command(
     from levan.datasets.samples import label_key
     from levan.supervised.training import train_samples
 
-    check_writable(out)
+    check_outputs({out: "detector"}, inputs=[dataset, background], overwrite=overwrite)
     samples = read_dataset(dataset, split, purpose="train", actions=actions)
     counts = count_labels(samples)
     matches = [name for name in counts if label is None or label_key(name) == label_key(label)]
@@ -53,5 +54,5 @@ def command(
             random_state=seed,
             n_jobs=jobs,
         )
-    detector.save(out)
+    detector.save(out, overwrite=overwrite)
     print(f"Saved {out}")

@@ -99,9 +99,9 @@ class Detector:
         """The components of all models in order, with their read-only filters, anchors and deformation costs."""
         return tuple(component for model in self.models for component in model.components)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a .levan file."""
-        write_models(self.models, path)
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes a .levan file. It replaces an earlier detector, and any other file only with `overwrite`."""
+        write_models(self.models, path, overwrite=overwrite)
 
     def detect(
         self,

@@ -45,7 +45,7 @@ def read_models(source: str | os.PathLike[str]) -> list[Model]:
         return [_model(described, arrays, m) for m, described in enumerate(header["models"])]
 
 
-def write_models(models: Sequence[Model], path: str | os.PathLike[str]) -> None:
+def write_models(models: Sequence[Model], path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     arrays = {}
     described = []
     for m, model in enumerate(models):
@@ -57,7 +57,7 @@ def write_models(models: Sequence[Model], path: str | os.PathLike[str]) -> None:
                     arrays[f"{m}.{c}.{name}"] = array
         components = [{"phrase": each.phrase, "is_mirror": each.is_mirror} for each in model.components]
         described.append({name: getattr(model, name) for name in _SETTINGS} | {"components": components})
-    write_archive(path, "detector", FORMAT_VERSION, {"models": described}, arrays)
+    write_archive(path, "detector", FORMAT_VERSION, {"models": described}, arrays, overwrite=overwrite)
 
 
 def _is_mirror(filters: Any, other: Any) -> bool:
