@@ -16,6 +16,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+NO_NETWORK = pytest.StashKey[str]()
 
 # A background job ignores Ctrl-C, as do its children, and the tests that send one would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -27,6 +28,28 @@ def shared():
     if not SHARED.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{SHARED} is missing")
     return SHARED
+
+
+def pytest_collection_finish(session):
+    """Fetches the network's weights if a test needs them, before the tests are confined to loopback."""
+    if any("network" in item.fixturenames for item in session.items):
+        from levan.features.deep import weights
+
+        try:
+            weights.import_extra("onnxruntime")
+            os.environ[weights.FOLDER_VARIABLE] = str(weights.weights_path())
+        except weights.NetworkError as error:
+            session.config.stash[NO_NETWORK] = str(error)
+
+
+@pytest.fixture(scope="session")
+def network(pytestconfig):
+    """The pretrained network, for every test that uses deep features."""
+    from levan.features.network import Network
+
+    if reason := pytestconfig.stash.get(NO_NETWORK, None):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return Network()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,0 +1,1 @@
+"""What detectors see of an image: HOG or a network's features, behind one interface."""

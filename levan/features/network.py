@@ -1,0 +1,127 @@
+"""The pretrained network: 384 numbers for each patch of 14 x 14 pixels, and 384 for the whole image."""
+
+import ctypes
+import os
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from safetensors.numpy import load_file
+
+from levan.arrays import Bytes, Floats
+from levan.errors import InputError
+from levan.features.deep.weights import import_extra, read_weights, weights_path
+
+PATCH_SIZE, WIDTH = 14, 384
+MAX_PATCHES = 10_000  # time grows with their square
+RANGES = Path(__file__).with_name("deep") / "ranges.safetensors"
+_SPECIAL_TOKENS, _POSITION_GRID = 5, 37
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """`patches` is (rows, columns, 384), and covers the image evenly. `summary` is the class token, (384,)."""
+
+    patches: Floats
+    summary: Floats
+
+
+@dataclass(frozen=True)
+class Network:
+    """DINOv2-small with registers, on ONNX Runtime.
+
+    It is free to make and to pickle: a process loads the weights when it first needs them. Any number of threads may
+    use it at once, and results do not depend on `threads`. Unless it is `quantised`, it runs in float32.
+    """
+
+    quantised: bool = True
+
+    @property
+    def name(self) -> str:
+        """Stands for what the network computes, in the keys of caches."""
+        return f"dinov2-small-registers-{'int8-1' if self.quantised else 'float32'}"
+
+    def load(self, threads: int = 1) -> None:
+        """Gets ready now, or raises the `LevanError` that says what is missing."""
+        _sessions.get(self.quantised, threads)
+
+    def tokens(self, pixels: Bytes, side: float = 448, threads: int = 1) -> Tokens:
+        """The tokens of an RGB image that is scaled to a longer side of about `side` pixels."""
+        return self.tokens_on(pixels, *grid_shape(pixels.shape, side), threads)
+
+    def tokens_on(self, pixels: Bytes, rows: int, columns: int, threads: int = 1) -> Tokens:
+        """The tokens of an RGB image that is scaled to this many patches."""
+        (tokens,) = _sessions.get(self.quantised, threads).run(["tokens"], graph_inputs(pixels, rows, columns))[0]
+        return Tokens(tokens[_SPECIAL_TOKENS:].reshape(rows, columns, WIDTH), tokens[0].copy())
+
+
+def grid_shape(shape: tuple[int, ...], side: float) -> tuple[int, int]:
+    """The rows and columns of patches in an image of this shape, once its longer side is `side` pixels."""
+    rows, columns = (max(round(length * side / max(shape[:2]) / PATCH_SIZE), 1) for length in shape[:2])
+    return rows, columns
+
+
+def graph_inputs(pixels: Bytes, rows: int, columns: int) -> dict[str, Any]:
+    if min(rows, columns) < 1 or rows * columns > MAX_PATCHES:
+        raise InputError(f"the network takes 1 to {MAX_PATCHES:,} patches at once, got {rows} x {columns}")
+    size = columns * PATCH_SIZE, rows * PATCH_SIZE
+    scaled = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=3))
+    patches = scaled.reshape(rows, PATCH_SIZE, columns, -1).swapaxes(1, 2).reshape(1, rows * columns, -1)
+    return {"patches": patches, "to_rows": _resampling(rows), "to_columns": _resampling(columns)}
+
+
+@lru_cache(maxsize=256)
+def _resampling(count: int) -> Floats:
+    """The matrix that takes the trained positions to `count` of them: bicubic and antialiased, as the publisher's."""
+    identity = Image.fromarray(np.eye(_POSITION_GRID, dtype=np.float32))
+    return np.asarray(identity.resize((_POSITION_GRID, count), Image.Resampling.BICUBIC))
+
+
+def start_session(graph: bytes, threads: int) -> Any:
+    runtime = import_extra("onnxruntime")
+    runtime.disable_telemetry_events()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.enable_mem_pattern = False  # it would keep a plan and a block of memory for each shape of image
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _graph(quantised: bool) -> bytes:
+    import_extra("onnx")
+    from levan.features.deep.graph import build_graph
+
+    graph = build_graph(read_weights(weights_path()), load_file(RANGES) if quantised else None)
+    return bytes(graph.SerializeToString())
+
+
+class _Sessions:
+    """This process's sessions of the runtime. Each has a fixed number of threads."""
+
+    MOST = 3
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._started: dict[tuple[bool, int], Any] = {}
+
+    def get(self, quantised: bool, threads: int) -> Any:
+        with self._lock:
+            key = quantised, threads
+            self._started[key] = self._started.pop(key, None) or start_session(_graph(quantised), threads)
+            if len(self._started) > self.MOST:
+                del self._started[next(iter(self._started))]
+            return self._started[key]
+
+    def abandon(self) -> None:
+        """For the child of a fork, where the sessions' threads do not exist. Closing one would wait for ever."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._started))
+        self._lock, self._started = threading.Lock(), {}
+
+
+_sessions = _Sessions()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_sessions.abandon)
