@@ -6,30 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from levan import _core
 from levan.arrays import Floats, Ints
 from levan.errors import InputError
+from levan.features.hog import CELL_SIZE, CHANNELS, HOG
+from levan.features.interface import Features
 
-CHANNELS = 32
 PART_SIZE = 6
 MAX_ROOT_SIZE = 60
 MAX_PARTS = 32
+MAX_CHANNELS = 1024
 MAX_COMPONENTS = 4096
 MAX_WEIGHTS = 1 << 28
 MAX_INTERVAL = 40
+MAX_BIASES = 8
+MAX_PHOTO_SIDE = 1_000_000
 MAX_MAGNITUDE = 1e12  # keeps every sum and product within float32
 MAX_NAME_LENGTH = 1000
 FILTER_SHAPES: dict[str, tuple[int | range, ...]] = {
-    "root": (*(range(1, MAX_ROOT_SIZE + 1),) * 2, CHANNELS),
+    "root": (*(range(1, MAX_ROOT_SIZE + 1),) * 2, range(1, MAX_CHANNELS + 1)),
     "parts": (range(MAX_PARTS + 1), *(range(1, PART_SIZE + 1),) * 2, CHANNELS),
 }
 # The calibration that is typical of a latent SVM: log odds per unit of score, and the score of even odds.
 USUAL_SLOPE, USUAL_MIDPOINT = 6.0, -0.5
 
 
-def mirror_features(features: Any) -> Any:
-    """The left-right mirror image of feature maps or filters, shaped (..., rows, columns, 32)."""
-    return features[..., ::-1, _core.MIRRORED_CHANNELS]
+def mirror_edges(shifts: Floats) -> Floats:
+    """(4, n) shifts of x1, y1, x2 and y2 in a mirror: the left and right edges trade places and change sign."""
+    return np.asarray(shifts[[2, 1, 0, 3]] * np.array([[-1], [1], [-1], [1]]))
 
 
 def check_shape(name: str, shape: tuple[int, ...], limits: tuple[int | range, ...]) -> None:
@@ -49,15 +52,15 @@ def check_totals(n_components: int, n_weights: int = 0) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """One star: a root filter, and parts on springs at twice its resolution.
+    """One star: a root filter, and any deformable parts at twice its resolution.
 
     Attributes
     ----------
-    root : (rows, columns, 32)
-    bias : (2,)
-        Added to the score when the root lies in the finest octave that roots use, and in any coarser one.
+    root : (rows, columns, channels)
+    bias : (n,)
+        Added to the score in each octave that roots use, from the finest. The last also serves all coarser ones.
     parts : (n_parts, rows, columns, 32)
-        At most 6 x 6 cells each.
+        At most 6 x 6 cells each. Only HOG models have parts.
     anchors : (n_parts, 2)
         The resting x and y of each part, in part cells from the root's top left corner.
     deformations : (n_parts, 4)
@@ -69,6 +72,8 @@ class Component:
         The variation that the component stands for; empty if it has none but the model's label.
     is_mirror : bool
         Whether this is the mirror image of the component before it, whose weights it shares.
+    box_filters : (4, root.size + 1) or None
+        Map the features under the root and a constant 1 to the shifts of x1, y1, x2 and y2 as fractions of the window.
     """
 
     root: Floats
@@ -79,16 +84,19 @@ class Component:
     box_regression: Floats | None = None
     phrase: str = ""
     is_mirror: bool = False
+    box_filters: Floats | None = None
 
     def __post_init__(self) -> None:
         for name, shape in FILTER_SHAPES.items():
             self._freeze(name, shape)
         n_parts = len(self.parts)
-        self._freeze("bias", (2,))
+        self._freeze("bias", (range(1, MAX_BIASES + 1),))
         self._freeze("anchors", (n_parts, 2), np.int32)
         self._freeze("deformations", (n_parts, 4))
         if self.box_regression is not None:
             self._freeze("box_regression", (4, 2 * n_parts + 3))
+        if self.box_filters is not None:
+            self._freeze("box_filters", (4, self.root.size + 1))
         if (np.abs(self.anchors.astype(int)) > 2 * MAX_ROOT_SIZE).any():
             raise InputError(f"anchors must lie within {2 * MAX_ROOT_SIZE} cells of the root")
         _check_name("a phrase", self.phrase)
@@ -105,22 +113,26 @@ class Component:
     def n_weights(self) -> int:
         return self.root.size + self.parts.size
 
-    def mirrored(self) -> "Component":
+    def mirrored(self, features: Features = HOG) -> "Component":
         """The component that finds the mirror image of what this one finds."""
         anchors = self.anchors.copy()
         anchors[:, 0] = 2 * self.root.shape[1] - self.parts.shape[2] - anchors[:, 0]
         regression = self.box_regression
         if regression is not None:
-            # The left and right edges trade places, and every horizontal offset changes sign.
-            regression = regression[[2, 1, 0, 3]] * np.array([[-1], [1], [-1], [1]])
-            regression[:, :-1:2] *= -1
+            regression = mirror_edges(regression)
+            regression[:, :-1:2] *= -1  # the inputs that are horizontal offsets
+        box_filters = self.box_filters
+        if box_filters is not None:
+            box_filters = mirror_edges(box_filters)
+            box_filters[:, :-1] = features.mirror(box_filters[:, :-1].reshape(4, *self.root.shape)).reshape(4, -1)
         return replace(
             self,
-            root=mirror_features(self.root),
-            parts=mirror_features(self.parts),
+            root=features.mirror(self.root),
+            parts=HOG.mirror(self.parts),
             anchors=anchors,
             deformations=self.deformations * np.array([1, -1, 1, 1]),
             box_regression=regression,
+            box_filters=box_filters,
             is_mirror=not self.is_mirror,
         )
 
@@ -157,25 +169,47 @@ class Model:
         Taken off the score of a window in the octave at the image's own resolution, or in the extra one.
     provenance : mapping
         What the model was trained on, and with which settings, as JSON values.
+    features : Features
+        What the filters apply to.
+    photo_side : int or None
+        The longer side of the photos that it was trained for. A larger photo is searched at this size, so the smallest
+        window is a fixed share of it. With None, every photo is searched at its own size.
+    training_photos : (n,) uint32
+        The sorted `photo_ids` of the photos that it was trained on.
+    part_of : str
+        The label of the whole, if this model finds a part of it, as "horse head" does of "horse".
     """
 
     label: str
     components: tuple[Component, ...]
     threshold: float = USUAL_MIDPOINT
     calibration: tuple[float, float] | None = None
-    cell_size: int = 8
+    cell_size: int = CELL_SIZE
     interval: int = 10
     extra_octave: bool = False
     padding: tuple[int, int] | None = None
     voting: bool = False
     small_penalty: float = 0.0
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    features: Features = HOG
+    photo_side: int | None = None
+    training_photos: Ints = field(default_factory=lambda: np.zeros(0, np.uint32))
+    part_of: str = ""
 
     def __post_init__(self) -> None:
         check_totals(len(self.components), sum(component.n_weights for component in self.components))
         if len({component.parts.shape[1:] for component in self.components if len(component.parts)}) > 1:
             raise InputError("all parts of a model must have one size")
+        for component in self.components:
+            check_fits(component, self.features)
         _check_name("the label", self.label)
+        _check_name("the label of the whole", self.part_of)
+        if self.photo_side is not None and not _all_among([self.photo_side], range(1, MAX_PHOTO_SIDE + 1)):
+            raise InputError(f"the photo side must be 1 to {MAX_PHOTO_SIDE:,} pixels, got {self.photo_side}")
+        ids = np.sort(np.asarray(self.training_photos).astype(np.uint32), axis=None)
+        ids = ids[ids > 0]  # 0 stands for a photo that cannot be read
+        ids.flags.writeable = False
+        object.__setattr__(self, "training_photos", ids)
         if not isinstance(self.provenance, Mapping):
             raise InputError(f"the provenance must be a mapping, got {self.provenance!r}")
         if self.extra_octave not in (False, True) or self.voting not in (False, True):
@@ -193,6 +227,13 @@ class Model:
             raise InputError("the threshold must be finite, and the calibration a positive slope and an intercept")
 
     @property
+    def smallest_share(self) -> float | None:
+        """The longer side of the smallest HOG window that is searched in a large photo, as a share of the photo's."""
+        if self.photo_side is None:
+            return None
+        return self.finest_cell * min(int(max(c.root.shape[:2])) for c in self.components) / self.photo_side
+
+    @property
     def finest_cell(self) -> float:
         """The pixels to a root cell on the finest level."""
         return self.cell_size / (2 if self.extra_octave else 1)
@@ -202,6 +243,13 @@ class Model:
         """The padding in force, as rows and columns."""
         shapes = [component.root.shape for component in self.components]
         return self.padding or (max(shape[0] for shape in shapes), max(shape[1] for shape in shapes))
+
+
+def check_fits(component: Component, features: Features) -> None:
+    """Refuses a component that cannot be applied to these features."""
+    check_shape("root", component.root.shape, (*FILTER_SHAPES["root"][:2], features.channels))
+    if len(component.parts) and features.name != HOG.name:
+        raise InputError(f"a model on {features.name} features cannot have parts")
 
 
 def _is_moderate(array: Any) -> bool:

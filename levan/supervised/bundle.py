@@ -10,7 +10,7 @@ from levan.datasets.reading import count_labels, read_dataset
 from levan.dpm.detection import cascade_statistics
 from levan.dpm.detection.detector import Detector, load
 from levan.dpm.files.storage import BUNDLED
-from levan.dpm.training import whitening
+from levan.features import whitening
 from levan.runs.progress import show_progress
 from levan.supervised.training import train_samples
 
@@ -31,7 +31,7 @@ def main() -> None:
 
     photos = [sample.image for sample in read_dataset(arguments.dataset, "train")]
     if arguments.statistics:
-        whitening.write_statistics(photos[:1000])
+        whitening.write_statistics(photos[:1000], whitening.STATISTICS)
     samples = read_dataset(arguments.dataset, "trainval")
     with show_progress():
         for label in arguments.classes or sorted(count_labels(samples)):

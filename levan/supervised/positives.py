@@ -7,12 +7,13 @@ import numpy as np
 from PIL import Image
 
 from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.detection.scanning import EVERYWHERE, Placements, training_scanner
-from levan.dpm.model import Component, Model, mirror_features
+from levan.dpm.detection.placements import EVERYWHERE, Placements
+from levan.dpm.detection.scanning import training_scanner
+from levan.dpm.model import Component, Model
 from levan.dpm.training.photos import Photo, map_photos
-from levan.dpm.training.roots import facing_away, root_shape, warped_features
-from levan.dpm.training.whitening import lda_root
+from levan.dpm.training.roots import facing_away, lda_root, root_shape
 from levan.errors import InputError
+from levan.features.hog import HOG
 from levan.runs.progress import track
 from levan.supervised.census import FILLING
 
@@ -37,7 +38,7 @@ def first_root(
     shape = root_shape(sizes)
 
     def warp(pixels: Bytes, boxes: Floats, rows: Ints) -> list[Floats]:
-        return [warped_features(pixels, box, shape) for box in boxes[rows]]
+        return list(HOG.windows(pixels, boxes[rows], shape))
 
     holders = [own for own in objects if group in own.groups]
     chosen = [holders[index] for index in rng.permutation(len(holders))[:MOST_WARPED]]
@@ -47,8 +48,8 @@ def first_root(
     if not len(features):
         raise InputError("too few of the photos with boxes can be read")
     if mirror:
-        away = facing_away(features - mirror_features(features), rng)
-        features[away] = mirror_features(features[away])
+        away = facing_away(features - HOG.mirror(features), rng)
+        features[away] = HOG.mirror(features[away])
     return lda_root(features)
 
 

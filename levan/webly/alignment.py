@@ -8,9 +8,10 @@ import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.model import Component, Model, mirror_features
-from levan.dpm.training.roots import root_shape, warped_features
-from levan.dpm.training.whitening import lda_root, mean_cell, whiten
+from levan.dpm.model import Component, Model
+from levan.dpm.training.roots import lda_root, root_shape
+from levan.features.hog import HOG
+from levan.features.whitening import mean_cell, whiten
 from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 
@@ -86,8 +87,8 @@ def examples(images: Sequence[Bytes], found: Instances, rows: Ints, area: float 
     """The HOG of these instances, stretched to their commonest shape and facing one way."""
     boxes = found.boxes[rows] * [frame(images[row]) for row in rows]
     shape = root_shape(boxes[:, 2:] - boxes[:, :2], area, area)
-    features = np.array([warped_features(images[row], box, shape) for row, box in zip(rows, boxes, strict=True)])
-    features[found.flipped[rows]] = mirror_features(features[found.flipped[rows]])
+    features = np.concatenate([HOG.windows(images[row], box, shape) for row, box in zip(rows, boxes, strict=True)])
+    features[found.flipped[rows]] = HOG.mirror(features[found.flipped[rows]])
     return features
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levan.arrays import Bytes, Floats
+from levan.dpm.detection.placements import Placements
 from levan.dpm.detection.postprocessing import VOTER_SCORE, Finisher
-from levan.dpm.detection.scanning import Placements, Scanner
+from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Model
 from levan.dpm.training.calibration import fit_calibration
 from levan.parallel.threads import thread_map

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.model import mirror_features
 from levan.dpm.training.roots import facing_away
-from levan.dpm.training.whitening import whiten
+from levan.features.hog import HOG
+from levan.features.whitening import whiten
 from levan.parallel.threads import one_blas_thread
 from levan.webly.alignment import Instances, examples
 
@@ -17,7 +17,7 @@ def first_clusters(images: Sequence[Bytes], count: int, rng: np.random.Generator
     """The inset boxes, grouped whichever way they face, and then turned to face one way."""
     start = Instances.unowned(len(images))
     features = examples(images, start, np.arange(len(images)))
-    plain, mirrored = whiten(features), whiten(mirror_features(features))
+    plain, mirrored = whiten(features), whiten(HOG.mirror(features))
     start.owners[:] = _kmeans(plain + mirrored, count, rng)
     for owner in start.in_use():
         rows = start.owners == owner

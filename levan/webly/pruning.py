@@ -8,8 +8,8 @@ from PIL import Image
 
 from levan.arrays import Bytes, Floats, Ints
 from levan.dpm.detection.blocks import hog
-from levan.dpm.model import mirror_features
 from levan.errors import InputError
+from levan.features.hog import HOG
 from levan.runs.store import storable
 from levan.svm.solver import Block, solve
 from levan.webly.ranking import standardise, steady_precision
@@ -110,7 +110,7 @@ def describe(pixels: Bytes) -> Bytes:
 
 def _fit(positives: Bytes, negatives: Bytes) -> Floats:
     """The weights of a linear SVM in which the two classes count equally."""
-    examples = np.concatenate([positives, mirror_features(positives), negatives])
+    examples = np.concatenate([positives, HOG.mirror(positives), negatives])
     is_positive = np.arange(len(examples)) < 2 * len(positives)
     codes = np.ascontiguousarray(examples.reshape(len(examples), -1))
     block = Block(codes, np.ones((len(codes), 1), np.float32), np.array([-np.inf]))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats, Ints
-from levan.dpm.detection.scanning import Placements, training_scanner
+from levan.dpm.detection.placements import Placements
+from levan.dpm.detection.scanning import training_scanner
 from levan.dpm.model import Component, Model
 from levan.dpm.training.latent import LatentSVM, mine
 from levan.dpm.training.parts import add_parts

@@ -125,8 +125,11 @@ def test_latent_queries_and_features_agree_with_the_exact_scan(seed, overlap):
     boxes = rng.uniform([0, 0, 50, 50], [30, 30, 100, 90], (2, 4))
     query = {"latent": True, "boxes": boxes, "overlap": overlap, "frame": (0, 0, 100, 90), "features": True}
     exact, fast = (Scanner(models, fast).scan(image, 3, **query) for fast in (False, True))
-    exact, fast = (found[np.lexsort((found.boxes, found.components))] for found in (exact, fast))
-    assert (fast.boxes.tolist(), fast.components.tolist()) == (exact.boxes.tolist(), exact.components.tolist())
+    exact, fast = (found[np.lexsort((found.box_indices, found.components))] for found in (exact, fast))
+    assert (fast.box_indices.tolist(), fast.components.tolist()) == (
+        exact.box_indices.tolist(),
+        exact.components.tolist(),
+    )
     assert_allclose(fast.scores, exact.scores, atol=0.04)
     same = (fast.places == exact.places).all(axis=1) & (fast.shifts == exact.shifts).all(axis=(1, 2))
     assert (fast.features[same] == exact.features[same]).all()

@@ -13,7 +13,7 @@ from PIL import Image
 
 import levan
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.model import mirror_features
+from levan.features.hog import HOG
 
 
 def assert_same(found, expected):
@@ -105,7 +105,7 @@ def test_a_mirror_component_scores_mirrored_features_alike(model, image):
     features = levan.hog(image)
     one, other = model.components[:2]
     assert_allclose(
-        levan.correlate(mirror_features(features), other.root)[:, ::-1], levan.correlate(features, one.root), atol=1e-5
+        levan.correlate(HOG.mirror(features), other.root)[:, ::-1], levan.correlate(features, one.root), atol=1e-5
     )
     for name in "root", "parts", "anchors", "deformations", "box_regression":
         assert_array_equal(getattr(other.mirrored(), name), getattr(one, name))

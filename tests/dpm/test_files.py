@@ -23,7 +23,7 @@ def test_everything_survives_saving(model, tmp_path):
     models = [model, replace(model, label="ü <b>", components=uneven, padding=(2, 3), calibration=None, interval=4)]
     levan.Detector(models).save(tmp_path / "two")
     for before, after in zip(models, levan.load(tmp_path / "two").models, strict=True):
-        assert vars(after) | {"components": None} == vars(before) | {"components": None}
+        np.testing.assert_equal(vars(after) | {"components": None}, vars(before) | {"components": None})
         for old, new in zip(before.components, after.components, strict=True):
             for name, value in vars(old).items():
                 assert_array_equal(getattr(new, name), value)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import levan
 from levan import _core
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.model import mirror_features
+from levan.features.hog import HOG
 from levan.images.loading import load_image
 
 PHOTOS = ["000034", "000061", "000084"]
@@ -44,7 +44,7 @@ def test_hog(golden, name):
 
 
 def test_mirrored_features(golden):
-    assert_array_equal(mirror_features(golden("features")["even_sbin8"]), golden("features")["even_sbin8_flipped"])
+    assert_array_equal(HOG.mirror(golden("features")["even_sbin8"]), golden("features")["even_sbin8_flipped"])
 
 
 @pytest.mark.parametrize("photo", PHOTOS)

@@ -7,15 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 import levan
 from levan.dpm.detection.postprocessing import Finisher
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.model import Component, Model, mirror_features
+from levan.dpm.model import Component, Model
 from levan.dpm.training.calibration import fit_calibration
 from levan.dpm.training.examples import LEAST_STIFFNESS, Examples, with_weights
 from levan.dpm.training.latent import LatentSVM, mine
 from levan.dpm.training.parts import add_parts
 from levan.dpm.training.photos import Photo
 from levan.dpm.training.regression import fit_box_regression
-from levan.dpm.training.roots import facing_away, root_shape, warped_features
-from levan.dpm.training.whitening import lda_root
+from levan.dpm.training.roots import facing_away, lda_root, root_shape
+from levan.features.hog import HOG
 from levan.images.boxes import iou
 
 
@@ -25,7 +25,7 @@ def test_an_example_times_the_weights_is_the_engines_score(model, image):
     star = with_weights(template, weights)
     model = replace(model, components=(star, star.mirrored()))
     found = Scanner([model]).scan(image, 2, features=True)
-    examples = Examples(star)
+    examples = Examples(star, HOG)
     examples.add(model, found, np.arange(len(found)))
     assert set(found.components) == {0, 1}
     assert_allclose(np.hstack([examples.codes / 255, examples.extras]) @ weights, found.scores, atol=0.01)
@@ -62,7 +62,7 @@ def test_mining_separates_within_a_bounded_cache(model, image):
     assert svm.positive_counts == [2, 2, 2, 2]
     assert scanner.scan(image, 5).scores[0] > 0.5 > -0.8 > scanner.scan(photos[0].image, 4).scores[0]
     assert min(c.deformations[:, ::2].min() for c in svm.model.components) >= LEAST_STIFFNESS * 0.999
-    assert_array_equal(svm.model.components[1].root, mirror_features(svm.model.components[0].root))
+    assert_array_equal(svm.model.components[1].root, HOG.mirror(svm.model.components[0].root))
 
 
 def test_box_regression_learns_a_shift_and_its_mirror_image(model, image):
@@ -78,7 +78,7 @@ def test_a_whitened_root_finds_its_example(image):
     scene = np.kron(image[:20, :25], np.ones((8, 8, 1), np.uint8))
     box = (48, 32, 112, 80)
     assert root_shape(np.array([[64.0, 48.0]])) == (6, 8)
-    root = lda_root(warped_features(scene, box, (6, 8))[None])
+    root = lda_root(HOG.windows(scene, box, (6, 8)))
     assert_allclose(levan.Detector([Model("x", (root,))]).detect(scene).boxes[0], box)
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from levan.dpm.model import Component, mirror_features
+from levan.dpm.model import Component
+from levan.features.hog import HOG
 from levan.report.templates import CELL, component_picture, filter_picture
 
 
@@ -16,7 +17,7 @@ def test_a_stroke_follows_the_edge_not_the_gradient(channel):
 
 def test_a_mirrored_filter_gives_the_mirrored_picture():
     weights = np.random.default_rng(0).normal(size=(3, 4, 32))
-    mirrored = np.asarray(filter_picture(mirror_features(weights)), int)
+    mirrored = np.asarray(filter_picture(HOG.mirror(weights)), int)
     assert np.abs(mirrored - np.asarray(filter_picture(weights))[:, ::-1]).max() <= 1
 
 

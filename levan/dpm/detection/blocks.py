@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from levan import _core
 from levan.arrays import Floats, Ints
 from levan.checks import whole_number
-from levan.dpm.model import CHANNELS, MAX_INTERVAL
+from levan.dpm.model import MAX_INTERVAL
 from levan.errors import InputError
+from levan.features.hog import CHANNELS
 from levan.images.loading import ImageLike, load_image
 from levan.parallel.threads import thread_count
 

@@ -14,7 +14,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from levan.arrays import Floats
-from levan.dpm.model import CHANNELS, Component
+from levan.dpm.model import Component
+from levan.features.hog import CHANNELS
 
 STATISTICS = Path(__file__).with_name("cascade.safetensors")
 PATCH_SIDE = 3

@@ -13,8 +13,9 @@ from levan.arrays import Bytes, Floats
 from levan.dpm.detection.blocks import hog_pyramid
 from levan.dpm.detection.cascade import CODE_DEVIATION, CODE_ZERO, PATCH_SIDE, STATISTICS, Linear, as_patches, linearise
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.model import CHANNELS, Component, Model
-from levan.dpm.training.whitening import cell_covariance
+from levan.dpm.model import Component, Model
+from levan.features.hog import CHANNELS
+from levan.features.whitening import cell_covariance
 from levan.files.writing import atomic_write
 from levan.images.loading import ImageLike, load_image
 

@@ -185,9 +185,9 @@ class Detector:
         """
         if fast not in self._prepared:
             starts = np.cumsum([0, *(len(model.components) for model in self.models)], dtype=np.int32)
-            kinds: dict[tuple[int, int], list[int]] = {}
+            kinds: dict[tuple[Any, ...], list[int]] = {}
             for index, model in enumerate(self.models):
-                kinds.setdefault((model.cell_size, model.interval), []).append(index)
+                kinds.setdefault((model.features.key, model.cell_size, model.interval), []).append(index)
             groups = [([self.models[i] for i in kind], starts[kind]) for kind in kinds.values()]
             self._prepared[fast] = [(Scanner(models, fast), Finisher(models), own) for models, own in groups]
         return self._prepared[fast]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from levan.arrays import Floats, Ints
-from levan.dpm.detection.scanning import Placements
+from levan.dpm.detection.placements import Placements
 from levan.dpm.model import Model
 
 ROWS_AT_ONCE = 4096
@@ -51,7 +51,8 @@ class Geometry:
 
     def predicted_boxes(self, found: Placements, clipped: Floats) -> Floats:
         """The objects' boxes, from the clipped windows. A component that cannot predict keeps its window."""
-        boxes = clipped.copy()
+        sides = found.windows[:, 2:] - found.windows[:, :2]
+        boxes = clipped + found.offsets * np.tile(sides, 2)
         for start in range(0, len(found), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             some = found[rows]

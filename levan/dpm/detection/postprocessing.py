@@ -8,7 +8,7 @@ import numpy as np
 from levan import _core
 from levan.arrays import Bools, Floats, Ints
 from levan.dpm.detection.geometry import Geometry
-from levan.dpm.detection.scanning import Placements
+from levan.dpm.detection.placements import Placements
 from levan.dpm.model import USUAL_SLOPE, Model
 from levan.images.boxes import clip
 

@@ -1,88 +1,35 @@
-"""The engine's one entry point: every placement of some models in an image that answers a query."""
+"""The one entry point for scoring windows: every placement of some models in an image that answers a query."""
 
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levan import _core
-from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.detection.cascade import estimator, statistics
+from levan.arrays import Bytes
+from levan.dpm.detection.hog_scanning import HogEngine
+from levan.dpm.detection.placements import EVERYWHERE, Engine, Placements, Query
 from levan.dpm.model import Model
 
-EVERYWHERE = (-1e12, -1e12, 1e12, 1e12)
-
-
-@dataclass(frozen=True, eq=False)
-class Placements:
-    """Placed components, best first. Indexing with a mask or with indices selects rows of every array.
-
-    Attributes
-    ----------
-    models, components : (n,)
-        Which of the scanner's models, and which component of that model.
-    boxes : (n,)
-        Which of a latent query's boxes the placement answers.
-    places : (n, 4)
-        The root's octave (1 is the image's own resolution), its step within the octave, its row and its column.
-    cells : (n,)
-        Pixels to a root cell.
-    windows : (n, 4)
-        The root's box, not clipped.
-    shifts : (n, most parts, 2)
-        Each part's anchor minus its placement, as x and y.
-    features : (n, longest) uint8
-        If asked for: 255 times the HOG under the root and then each part, mirrored back for a mirror component.
-    """
-
-    scores: Floats
-    models: Ints
-    components: Ints
-    boxes: Ints
-    places: Ints
-    cells: Floats
-    windows: Floats
-    shifts: Ints
-    features: Bytes
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def __getitem__(self, rows: Any) -> "Placements":
-        indices = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
-        return Placements(*[array.take(indices, axis=0) for array in vars(self).values()])
+# By the name of the features. Each is built from the models and `fast`.
+ENGINES: dict[str, Callable[[Sequence[Model], bool], Engine]] = {"hog": HogEngine}
 
 
 class Scanner:
-    """Models of one cell size, prepared to share a pyramid. Any number of threads may use it at once.
+    """Models prepared to share their feature maps and cell size. Any number of threads may use it at once.
 
-    A `fast` one scores in bytes, and only the windows that are promising or that a latent query allows.
+    A `fast` one may pass over windows that are not promising. A `cached` one keeps costly maps on disk, for photos
+    that will be scanned again.
     """
 
-    def __init__(self, models: Sequence[Model], fast: bool = False) -> None:
-        self.models, self.fast = tuple(models), fast
-        mixtures = [
-            (
-                [(c.root, c.bias.tolist(), c.parts, c.anchors, c.deformations, c.is_mirror) for c in model.components],
-                *model.overhang,
-                model.extra_octave,
-                model.small_penalty,
-            )
-            for model in models
-        ]
-        if fast:
-            estimators = [estimator(c, model.voting) for model in models for c in model.components]
-            encoders = statistics()["cell_encoder"], statistics()["patch_encoder"]
-            self._engine = _core.fast_scanner(mixtures, models[0].cell_size, estimators, *encoders)
-        else:
-            self._engine = _core.exact_scanner(mixtures, models[0].cell_size)
+    def __init__(self, models: Sequence[Model], fast: bool = False, cached: bool = False) -> None:
+        self.models, self.fast, self.cached = tuple(models), fast, cached
+        self._engine = ENGINES[models[0].features.name](models, fast)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scanner, (self.models, self.fast)
+        return Scanner, (self.models, self.fast, self.cached)
 
     def scan(
         self,
@@ -109,10 +56,13 @@ class Scanner:
         """
         boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
         limit = sys.maxsize if limit is None else limit
-        query = threshold, min_size, max_size, limit, latent, boxes, overlap, frame, features
-        return Placements(*self._engine.scan(image, interval, *query, threads))
+        query = Query(
+            interval, threshold, min_size, max_size, limit, latent, boxes, overlap, frame, features, self.cached
+        )
+        return self._engine.scan(image, query, threads)
 
 
-def training_scanner(models: Sequence[Model]) -> Scanner:
+def training_scanner(models: Sequence[Model], exact: bool = False) -> Scanner:
     """The quicker kind for these models. Roots alone need no finer octave, which a fast scan would compute."""
-    return Scanner(models, fast=any(len(c.parts) for model in models for c in model.components))
+    has_parts = any(len(component.parts) for model in models for component in model.components)
+    return Scanner(models, fast=has_parts and not exact, cached=True)

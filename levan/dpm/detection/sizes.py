@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from levan.arrays import Bytes
-from levan.dpm.detection.scanning import Placements, Scanner
+from levan.dpm.detection.placements import Placements
+from levan.dpm.detection.scanning import Scanner
 
 MOST_OCTAVES = 2  # of enlargement
 MOST_PIXELS = 50_000_000  # of an enlarged image

@@ -8,18 +8,9 @@ import numpy as np
 
 from levan.arrays import Floats
 from levan.dpm.files.matfile import read_variable
-from levan.dpm.model import (
-    CHANNELS,
-    FILTER_SHAPES,
-    MAX_PARTS,
-    USUAL_MIDPOINT,
-    Component,
-    Model,
-    check_shape,
-    check_totals,
-    mirror_features,
-)
+from levan.dpm.model import FILTER_SHAPES, MAX_PARTS, USUAL_MIDPOINT, Component, Model, check_shape, check_totals
 from levan.errors import InputError
+from levan.features.hog import CHANNELS, HOG
 from levan.files.archives import DAMAGE
 
 _EDGES = ("x1", "y1", "x2", "y2")
@@ -93,7 +84,7 @@ class _Grammar:
         rule, stored, shape = self._spring(symbol)
         weights, spring = self._weights(stored, shape), getattr(rule, "def")
         costs = self._weights(spring, 4) * np.array([1, -1 if spring.flip else 1, 1, 1])
-        return mirror_features(weights) if stored.flip else weights, costs, self._constants(rule), bool(stored.flip)
+        return HOG.mirror(weights) if stored.flip else weights, costs, self._constants(rule), bool(stored.flip)
 
     def _spring(self, symbol: float) -> tuple[Any, Any, tuple[int, ...]]:
         """A symbol's deformation rule, the filter that it moves, and that filter's shape."""

@@ -9,14 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from levan.dpm.model import FILTER_SHAPES, Component, Model, check_shape, check_totals, mirror_features
+from levan.arrays import Ints
+from levan.dpm.model import FILTER_SHAPES, Component, Model, check_fits, check_shape, check_totals
 from levan.errors import InputError
+from levan.features.hog import HOG
+from levan.features.interface import Features
+from levan.features.kinds import features_named
 from levan.files.archives import Arrays, explained, read_archive, write_archive
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED = Path(__file__).with_name("bundled")
-_ARRAYS = (*FILTER_SHAPES, "bias", "anchors", "deformations", "box_regression")
-_SETTINGS = [field.name for field in fields(Model) if field.name != "components"]
+_ARRAYS = (*FILTER_SHAPES, "bias", "anchors", "deformations", "box_regression", "box_filters")
+_SETTINGS = [field.name for field in fields(Model) if field.name not in ("components", "features", "training_photos")]
 
 
 def bundled_names() -> list[str]:
@@ -42,26 +46,40 @@ def read_models(source: str | os.PathLike[str]) -> list[Model]:
             return [read_matlab(path)]
     with read_archive(path, "detector", FORMAT_VERSION) as (header, arrays):
         _check_limits([len(described["components"]) for described in header["models"]], arrays.shapes)
-        return [_model(described, arrays, m) for m, described in enumerate(header["models"])]
+        models, photos = [], np.zeros(0, np.uint32)
+        for m, described in enumerate(header["models"]):
+            photos = arrays[key] if (key := f"{m}.training_photos") in arrays else photos
+            models.append(_model(described, arrays, m, photos))
+        return models
 
 
 def write_models(models: Sequence[Model], path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
     described = []
     for m, model in enumerate(models):
         for c, component in enumerate(model.components):
+            implied = _mirrored_filters(model.components[c - 1], model.features) if c else {}
             for name in _ARRAYS:
                 array = getattr(component, name)
-                is_implied = c and name in FILTER_SHAPES and _is_mirror(array, getattr(model.components[c - 1], name))
-                if array is not None and not is_implied:
+                if array is not None and not (name in implied and np.array_equal(array, implied[name])):
                     arrays[f"{m}.{c}.{name}"] = array
+        if not (m and np.array_equal(model.training_photos, models[m - 1].training_photos)):
+            arrays[f"{m}.training_photos"] = model.training_photos
+        features = {"name": model.features.name}
+        for field in fields(model.features):
+            if isinstance(value := getattr(model.features, field.name), np.ndarray):
+                arrays[f"{m}.features.{field.name}"] = value
+            else:
+                features[field.name] = value
         components = [{"phrase": each.phrase, "is_mirror": each.is_mirror} for each in model.components]
-        described.append({name: getattr(model, name) for name in _SETTINGS} | {"components": components})
+        settings = {name: getattr(model, name) for name in _SETTINGS}
+        described.append(settings | {"features": features, "components": components})
     write_archive(path, "detector", FORMAT_VERSION, {"models": described}, arrays, overwrite=overwrite)
 
 
-def _is_mirror(filters: Any, other: Any) -> bool:
-    return np.array_equal(filters, mirror_features(other))
+def _mirrored_filters(component: Component, features: Features) -> dict[str, Any]:
+    """The filters that a file implies for the component after this one, where it gives none."""
+    return {"root": features.mirror(component.root), "parts": HOG.mirror(component.parts)}
 
 
 def _check_limits(counts: list[int], shapes: dict[str, tuple[int, ...]]) -> None:
@@ -78,11 +96,22 @@ def _check_limits(counts: list[int], shapes: dict[str, tuple[int, ...]]) -> None
     check_totals(sum(counts), n_weights)
 
 
-def _model(described: dict[str, Any], arrays: Arrays, m: int) -> Model:
+def _model(described: dict[str, Any], arrays: Arrays, m: int, training_photos: Ints) -> Model:
+    features = _features(described.pop("features", {"name": HOG.name}), arrays, f"{m}.features.")
     components: list[Component] = []
     for c, about in enumerate(described.pop("components")):
-        own = {name: arrays[key] for name in _ARRAYS if (key := f"{m}.{c}.{name}") in arrays}
-        own |= {name: mirror_features(getattr(components[-1], name)) for name in FILTER_SHAPES if name not in own}
-        components.append(Component(**own, phrase=str(about["phrase"]), is_mirror=bool(about["is_mirror"])))
-    settings: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in described.items()}
-    return Model(components=tuple(components), **settings)
+        stored = {name: arrays[key] for name in _ARRAYS if (key := f"{m}.{c}.{name}") in arrays}
+        if not stored.keys() >= FILTER_SHAPES.keys():
+            stored = _mirrored_filters(components[-1], features) | stored
+        components.append(Component(**stored, phrase=str(about["phrase"]), is_mirror=bool(about["is_mirror"])))
+        check_fits(components[-1], features)
+    return Model(components=tuple(components), features=features, training_photos=training_photos, **_frozen(described))
+
+
+def _features(described: dict[str, Any], arrays: Arrays, prefix: str) -> Features:
+    stored = {name.removeprefix(prefix): arrays[name] for name in arrays.shapes if name.startswith(prefix)}
+    return features_named(described.pop("name"), **_frozen(described), **stored)
+
+
+def _frozen(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}

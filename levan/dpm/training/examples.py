@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Bools, Floats, Ints
-from levan.dpm.detection.scanning import Placements
+from levan.dpm.detection.placements import Placements
 from levan.dpm.model import MAX_PARTS, Component, Model
+from levan.features.hog import HOG
+from levan.features.interface import Features
 from levan.svm.solver import Block
 
 # All weights are regularised alike, so a feature's scale sets how freely its weight moves. These are the reference's.
@@ -22,14 +24,17 @@ _MULTIPLIERS = np.random.default_rng(0).integers(2**64, size=2 + 4 * MAX_PARTS, 
 class Examples:
     """The examples of one component and its mirror image.
 
-    An example is its HOG in bytes, then the extras: the offset feature, which of the two octave ranges it lies in, and
-    each part's negated dx^2, dx, dy^2 and dy. Positives have negative group numbers.
+    An example is the features of its filters, the offset feature, a 1 for the bias of its octave, and each part's
+    negated dx^2, dx, dy^2 and dy. HOG is kept as the solver's codes, and all else as its extras. Positives have
+    negative group numbers.
     """
 
-    def __init__(self, component: Component) -> None:
-        self.n_parts = len(component.parts)
-        self.codes = np.zeros((0, component.root.size + component.parts.size), np.uint8)
-        self.extras = np.zeros((0, 3 + 4 * self.n_parts), np.float32)
+    def __init__(self, component: Component, features: Features) -> None:
+        self.n_parts, self.n_biases = len(component.parts), len(component.bias)
+        n_codes = component.n_weights if features.name == HOG.name else 0
+        self.n_floats = component.n_weights - n_codes
+        self.codes = np.zeros((0, n_codes), np.uint8)
+        self.extras = np.zeros((0, self.n_floats + 1 + self.n_biases + 4 * self.n_parts), np.float32)
         self.notes = np.zeros(0, _NOTES)
 
     @property
@@ -45,14 +50,17 @@ class Examples:
         start, count = len(self.notes), len(found)
         self._resize(start + count)
         self.codes[start:] = found.features[:, : self.codes.shape[1]]
+        self.extras[start:, : self.n_floats] = found.features[:, : self.n_floats]
 
         shifts = found.shifts[:, : self.n_parts].astype(np.int64)
         is_mirror = np.array([component.is_mirror for component in model.components])[found.components]
         shifts[is_mirror, :, 0] *= -1
         moves = np.stack([shifts**2, shifts], axis=3).reshape(count, 4 * self.n_parts)
-        is_coarse = found.places[:, 0] > (0 if model.extra_octave else 1)
+        octaves = (found.places[:, 0] - (0 if model.extra_octave else 1)).clip(0, self.n_biases - 1)
         offsets = np.full(count, OFFSET_FEATURE)
-        self.extras[start:] = np.column_stack([offsets, ~is_coarse, is_coarse, -DEFORMATION_SCALE * moves])
+        self.extras[start:, self.n_floats :] = np.column_stack(
+            [offsets, np.eye(self.n_biases)[octaves], -DEFORMATION_SCALE * moves]
+        )
         self.notes["group"][start:] = groups
         self.notes["identity"][start:] = hash_rows(np.column_stack([groups, is_mirror, moves]))
 
@@ -74,7 +82,8 @@ class Examples:
 
     def block(self) -> Block:
         stiffness = LEAST_STIFFNESS / DEFORMATION_SCALE
-        return Block(self.codes, self.extras, np.array([-np.inf] * 3 + [stiffness, -np.inf] * 2 * self.n_parts))
+        unbounded = [-np.inf] * (self.n_floats + 1 + self.n_biases)
+        return Block(self.codes, self.extras, np.array(unbounded + [stiffness, -np.inf] * 2 * self.n_parts))
 
     def _resize(self, count: int) -> None:
         # In place, so that the cache is never held twice. No view of these arrays outlives a method.
@@ -84,12 +93,13 @@ class Examples:
 
 def with_weights(component: Component, weights: Floats) -> Component:
     """`component` with the weights that the solver found for its examples."""
-    root, parts, bias, moves = np.split(weights, np.cumsum([component.root.size, component.parts.size, 3]))
+    sizes = component.root.size, component.parts.size, 1, len(component.bias)
+    root, parts, offset, bias, moves = np.split(weights, np.cumsum(sizes))
     return replace(
         component,
         root=root.reshape(component.root.shape),
         parts=parts.reshape(component.parts.shape),
-        bias=OFFSET_FEATURE * bias[0] + bias[1:],
+        bias=OFFSET_FEATURE * offset + bias,
         deformations=DEFORMATION_SCALE * moves.reshape(-1, 4),
     )
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.detection.scanning import Placements, Scanner, training_scanner
+from levan.dpm.detection.placements import Placements
+from levan.dpm.detection.scanning import Scanner, training_scanner
 from levan.dpm.model import Component, Model
 from levan.dpm.training.examples import Examples, hash_rows, with_weights
 from levan.dpm.training.photos import Photo, map_photos
@@ -39,7 +40,9 @@ class LatentSVM:
     ) -> None:
         self.model = model
         self.cost, self.positive_weight, self.cache_bytes, self.seed = cost, positive_weight, cache_bytes, seed
-        self._caches = [Examples(component) for component in model.components if not component.is_mirror]
+        self._caches = [
+            Examples(component, model.features) for component in model.components if not component.is_mirror
+        ]
         self._cache_of = np.cumsum([not component.is_mirror for component in model.components]) - 1
 
     @property
@@ -82,7 +85,9 @@ class LatentSVM:
         components: list[Component] = []
         for old, index in zip(self.model.components, self._cache_of, strict=True):
             components.append(
-                components[-1].mirrored() if old.is_mirror else with_weights(old, solution.weights[index])
+                components[-1].mirrored(self.model.features)
+                if old.is_mirror
+                else with_weights(old, solution.weights[index])
             )
         self.model = replace(self.model, components=tuple(components))
 
@@ -125,7 +130,7 @@ def mine(
     batch_size = 4
     while waiting:
         batch, waiting = waiting[:batch_size], waiting[batch_size:]
-        scanner = (training_scanner if fast else Scanner)([svm.model for svm in svms])
+        scanner = training_scanner([svm.model for svm in svms], exact=not fast)
 
         def search(pixels: Bytes, boxes: Floats, scanner: Scanner = scanner) -> Placements:
             return scanner.scan(

@@ -7,8 +7,8 @@ import numpy as np
 
 from levan.arrays import Floats
 from levan.dpm.detection.geometry import Geometry
-from levan.dpm.detection.scanning import Placements
-from levan.dpm.model import Component, Model
+from levan.dpm.detection.placements import Placements
+from levan.dpm.model import Component, Model, mirror_edges
 from levan.images.boxes import clip
 
 # Shrinks the prediction towards the window itself, which matters while there are few examples.
@@ -26,7 +26,7 @@ def fit_box_regression(model: Model, examples: Iterable[tuple[Placements, Floats
         targets = (truth - window) / spans
         if model.components[index].is_mirror:  # it teaches the component that it mirrors
             inputs[:, :-1:2] *= -1
-            index, targets = index - 1, targets[:, [2, 1, 0, 3]] * [-1, 1, -1, 1]
+            index, targets = index - 1, mirror_edges(targets.T).T
         rows[index].append((inputs[0], targets[0]))
 
     components: list[Component] = []

@@ -1,14 +1,12 @@
-"""The start of a root filter: its shape, examples warped to that shape, and which way each faces."""
+"""The start of a root filter: its shape, which way each example faces, and their whitened mean."""
 
 import numpy as np
-from numpy.typing import ArrayLike
-from PIL import Image
 
-from levan import _core
-from levan.arrays import Bools, Bytes, Floats
-from levan.dpm.training.whitening import MAX_SIDE
+from levan.arrays import Bools, Floats
+from levan.dpm.model import Component
+from levan.features.hog import CELL_SIZE
+from levan.features.whitening import MAX_SIDE, lda_filter
 
-CELL_SIZE = 8
 LEAST_SIDE = 3  # room for a part
 
 
@@ -23,15 +21,10 @@ def root_shape(sizes: Floats, least_area: float = 3000, most_area: float = 5000)
     return int(rows), int(columns)
 
 
-def warped_features(pixels: Bytes, box: ArrayLike, shape: tuple[int, int]) -> Floats:
-    """The (rows, columns, 32) HOG of a box stretched to a root's shape. Pixels past the image's edge repeat it."""
-    corners = np.asarray(box, float).reshape(2, 2)
-    cells = np.array(shape[::-1])
-    corners = corners + np.outer([-1, 1], (corners[1] - corners[0]) / cells)  # the ring of cells that HOG drops
-    (left, top), (right, bottom) = np.floor(corners[0]).astype(int), np.ceil(corners[1]).astype(int)
-    crop = pixels.take(range(top, bottom), 0, mode="clip").take(range(left, right), 1, mode="clip")
-    size, within = ((cells + 2) * CELL_SIZE).tolist(), (corners - (left, top)).ravel().tolist()
-    return _core.hog(np.asarray(Image.fromarray(crop).resize(size, Image.Resampling.BILINEAR, within)), CELL_SIZE)
+def lda_root(features: Floats) -> Component:
+    """The root that best tells the mean of (n, rows, columns, 32) HOG features from background."""
+    root, bias = lda_filter(features)
+    return Component(root, np.full(2, bias))
 
 
 def facing_away(differences: Floats, rng: np.random.Generator, tries: int = 25) -> Bools:

@@ -16,8 +16,7 @@ from scipy import fft, linalg
 
 from levan import _core
 from levan.arrays import Floats
-from levan.dpm.detection.blocks import hog_pyramid
-from levan.dpm.model import CHANNELS, Component, mirror_features
+from levan.features.hog import CHANNELS, HOG
 from levan.files.writing import atomic_write
 from levan.images.loading import ImageLike, load_image
 
@@ -35,8 +34,8 @@ def whiten(features: Floats) -> Floats:
     )
 
 
-def lda_root(features: Floats) -> Component:
-    """The root that best tells the mean of (n, rows, columns, 32) features from background.
+def lda_filter(features: Floats) -> tuple[Floats, float]:
+    """The filter and bias that best tell the mean of (n, rows, columns, 32) features from background.
 
     Background scores 0 on average; the ridge keeps its standard deviation somewhat below 1.
     """
@@ -48,7 +47,7 @@ def lda_root(features: Floats) -> Component:
     root[..., :_DEPTH] = weights.reshape(*shape, _DEPTH)
     # A cell outside the image counts as an average one.
     root[..., _DEPTH] = root[..., :_DEPTH] @ _statistics()["mean"]
-    return Component(root, np.full(2, -root[..., _DEPTH].sum()))
+    return root, -float(root[..., _DEPTH].sum())
 
 
 def mean_cell() -> Floats:
@@ -61,14 +60,14 @@ def cell_covariance() -> Floats:
     return np.pad(_statistics()["covariance"][0, 0].astype(np.float64), (0, 1))
 
 
-def write_statistics(images: Iterable[ImageLike], path: str | os.PathLike[str] = STATISTICS) -> None:
+def write_statistics(images: Iterable[ImageLike], path: str | os.PathLike[str]) -> None:
     """Measures the statistics on photos and their mirror images, at each octave of the pyramid."""
     size = 64 + MAX_SIDE
-    maps = (level for image in images for level in hog_pyramid(load_image(image, 500), interval=1).levels[1:])
+    maps = (level.values for image in images for level in HOG.maps(load_image(image, 500))[1:])
     spectrum = np.zeros((size, size // 2 + 1, CHANNELS, CHANNELS), np.complex128)
     while batch := list(islice(maps, 64)):
         canvas = np.zeros((size, size, 2 * len(batch), CHANNELS), np.float32)
-        for index, features in enumerate([*batch, *map(mirror_features, batch)]):
+        for index, features in enumerate([*batch, *map(HOG.mirror, batch)]):
             cells = canvas[: features.shape[0], : features.shape[1], index]
             cells[:] = features
             cells[..., _DEPTH] = 1  # so that the same products also count the pairs and sum their features
