@@ -31,14 +31,14 @@ jobs:
           - { name: Wheels from the sdist, command: .ci/wheels, conda: true }
           - { name: Install from git, command: .ci/from-git }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - if: matrix.conda
-        uses: mamba-org/setup-micromamba@v2
+        uses: mamba-org/setup-micromamba@v3
       - if: matrix.conda
         run: sudo apt-get update -qq && sudo apt-get install -y -qq qemu-user
       - if: matrix.installs
@@ -46,7 +46,7 @@ jobs:
       # With CI empty, tests that need the data in ../shared are skipped, since it is not in the repository.
       - run: CI='' ${{ matrix.command }}
       - if: matrix.command == '.ci/wheels'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist/*.tar.gz
@@ -60,14 +60,14 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2022]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pipx run --spec "cibuildwheel~=4.4" cibuildwheel --output-dir dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheels-${{ matrix.os }}
           path: dist/*.whl
