@@ -12,6 +12,7 @@ import typer
 
 from levan import __version__
 from levan.app.messages import show_messages
+from levan.app.parsing import apply_rules
 from levan.errors import LevanError
 from levan.runs.progress import show_progress
 
@@ -66,6 +67,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
             app.add_typer(command, name=name)
         else:
             app.command(name)(command)
+    apply_rules(app)
     return app
 
 
