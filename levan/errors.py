@@ -7,3 +7,7 @@ class LevanError(Exception):
 
 class InputError(LevanError, ValueError):
     """A file, array or setting that levan cannot use."""
+
+
+class StoreError(LevanError):
+    """A run's result could not be saved, as on a full disk."""

@@ -1,6 +1,5 @@
 """From words and their images to a codebook, in stages that a run's folder keeps."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -17,15 +16,17 @@ from levan.codebook.model import Codebook, check_size
 from levan.codebook.pool import open_pool, pool_shares, seeded
 from levan.codebook.words import Learned, Recipe, fit_projection, learn_word
 from levan.errors import InputError, LevanError
+from levan.files.hashing import file_digest
 from levan.images.loading import ImageLike, portable
 from levan.parallel.cluster import active_cluster
 from levan.parallel.threads import one_blas_thread, thread_count
-from levan.parallel.workers import Failure, run_tasks
+from levan.parallel.workers import Failure, run_tasks, worker_count
 from levan.runs.progress import track
 from levan.runs.store import Store, digest
 
 logger = logging.getLogger(__name__)
 
+STAGE_VERSIONS = {"pool": 1, "projection": 1, "words": 1}
 IMAGES_FOR_PROCESSES = 200  # fewer are done before worker processes have started
 
 
@@ -54,7 +55,7 @@ def learn_codebook(
             # Other machines see this one's working directory more often than its temporary folder.
             home = Path.cwd() if active_cluster() else None
             folder = stack.enter_context(TemporaryDirectory(prefix="levan-", dir=home, ignore_cleanup_errors=True))
-        store = Store(Path(folder).absolute() / "stages")
+        store = Store(Path(folder).absolute() / "stages", STAGE_VERSIONS)
         projection, results = _run(chosen, new, recipe, known.projection if known else None, store, n_jobs)
         shutil.rmtree(store.folder / "pool", ignore_errors=True)  # large, and needed only to resume
 
@@ -100,7 +101,8 @@ def _run(
                 "projection", pool_key, lambda: fit_projection(pool.rows(), recipe.seed)
             )
         cores = thread_count(n_jobs)
-        workers = 1 if sum(len(images[word]) for word in missing) < IMAGES_FOR_PROCESSES else min(cores, len(missing))
+        is_small = sum(len(images[word]) for word in missing) < IMAGES_FOR_PROCESSES
+        workers = 1 if is_small else min(worker_count(n_jobs), len(missing))
         threads = 1 if active_cluster() else cores // workers
         tasks = ((word, images[word], pool, places[word], projection, recipe, threads) for word in missing)
         for result, word in zip(
@@ -122,8 +124,7 @@ def _identity(image: ImageLike) -> str:
     """Names the content, so that saved work outlives a move but not an edit."""
     if isinstance(image, Path):
         try:
-            with image.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            return file_digest(image)
         except (OSError, ValueError):
             return str(image)
     return digest(np.frombuffer(image, np.uint8) if isinstance(image, bytes) else image)

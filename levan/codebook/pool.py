@@ -12,6 +12,7 @@ from levan.arrays import Bytes, Ints
 from levan.codebook.bags import choose_patches
 from levan.codebook.patches import LENGTH, working_image
 from levan.errors import InputError
+from levan.files.hashing import file_digest
 from levan.files.writing import atomic_write
 from levan.images.loading import ImageLike
 from levan.parallel.cluster import spread_map
@@ -78,10 +79,10 @@ def open_pool(images: Mapping[str, Sequence[ImageLike]], store: Store, key: str,
                 file.write(bag.tobytes())
                 yield len(bag)
 
-    starts = store.load("pool", key)
-    if starts is None or not path.is_file() or path.stat().st_size != starts[-1] * LENGTH:
+    starts, checksum = store.load("pool", key) or (None, "")
+    if starts is None or not path.is_file() or file_digest(path) != checksum:
         starts = np.cumsum([0, *write()])[np.cumsum([0, *map(len, images.values())])]
-        store.save("pool", key, starts)
+        store.save("pool", key, (starts, file_digest(path)))
     if not starts[-1]:
         first = next(image for own in images.values() for image in own)
         working_image(first)  # raises, and names the cause

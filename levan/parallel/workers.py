@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -17,13 +17,15 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
-from levan.errors import LevanError
+from levan.errors import LevanError, StoreError
 from levan.parallel.cluster import active_cluster, spread_map
+from levan.parallel.resources import usable_cores, usable_memory
 from levan.parallel.threads import one_blas_thread, thread_count
-from levan.runs.store import StoreError
 
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
+
+WORKER_BYTES = 1 << 30  # what a worker takes to learn a phrase or a word
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,16 @@ class Failure:
     reason: str
 
 
+def worker_count(n_jobs: int | None) -> int:
+    """Processes meant by `n_jobs`, but no more than there are cores, and memory beside the parent's."""
+    return max(1, min(thread_count(n_jobs), usable_cores(), usable_memory() // WORKER_BYTES - 1))
+
+
 def run_tasks(
     function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None
 ) -> Iterator[Result | Failure]:
     """`function(*task)` for each task, lazily and in order. A full disk or a lack of memory stops them all."""
-    workers = thread_count(n_jobs)
+    workers = max(1, min(worker_count(n_jobs), len(tasks))) if isinstance(tasks, Sized) else worker_count(n_jobs)
     if workers == 1 or active_cluster():
         yield from spread_map(partial(_attempt, function), tasks, 1, largest_batch=1)
         return
