@@ -9,37 +9,52 @@ from levan.web.search import ImageSearch
 THUMBNAILS = 64
 DEFAULT_SECONDS = 1800
 MIN_QUERIES = 15
-# Assumed: a superngram pools this many phrases, and takes this long to learn on one core.
-PHRASES_A_SUPERNGRAM = 1.5
-LEARNING_SECONDS = 25
+QUOTA_SHARE = 0.9  # of a day's searches. The rest is for the further pages that filtered results make necessary
+# A superngram takes from one to three phrases' worth of images, so the middle is never far out.
+PHRASES_A_SUPERNGRAM = 2
+LEARNING_SECONDS = 25  # for a superngram, on one core
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Queries that each ask for `count` thumbnails or full images."""
+
+    queries: int
+    count: int
+    thumbnails: bool
+
+    def requests(self, search: ImageSearch) -> int:
+        """Searches, not counting downloads."""
+        return self.queries * ceil(self.count / search.page_size)
+
+    def seconds(self, search: ImageSearch) -> float:
+        """The time to search and download, if every query has all the results that are asked for."""
+        per_second = search.thumbnails_per_second if self.thumbnails else search.images_per_second
+        return self.queries * query_seconds(search, self.count, per_second)
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Phrases that are tried with thumbnails, superngrams that are learned, and full images a phrase."""
+    """Phrases that are tried with thumbnails, superngrams that are learned, full images a phrase, and background."""
 
     queries: int
     superngrams: int
     images: int
+    background: Batch | None = None
 
     def requests(self, search: ImageSearch) -> int:
-        """Searches, not counting downloads."""
-        return ceil(sum(queries * ceil(count / search.page_size) for queries, count, _ in self._jobs(search)))
+        return sum(batch.requests(search) for batch in self._batches())
 
     def gathering_seconds(self, search: ImageSearch) -> float:
-        """The time to search and download, if every query has all the results that are asked for."""
-        return sum(queries * query_seconds(search, count, rate) for queries, count, rate in self._jobs(search))
+        return sum(batch.seconds(search) for batch in self._batches())
 
     def learning_seconds(self) -> float:
-        """The time to learn from the images."""
         return min(self.queries, self.superngrams) * LEARNING_SECONDS
 
-    def _jobs(self, search: ImageSearch) -> list[tuple[float, int, float]]:
+    def _batches(self) -> list[Batch]:
         survivors = min(self.queries, self.superngrams * PHRASES_A_SUPERNGRAM)
-        return [
-            (self.queries, THUMBNAILS, search.thumbnails_per_second),
-            (survivors, self.images, search.images_per_second),
-        ]
+        phrases = [Batch(self.queries, THUMBNAILS, thumbnails=True), Batch(survivors, self.images, thumbnails=False)]
+        return [*phrases, self.background] if self.background else phrases
 
 
 def query_seconds(search: ImageSearch, count: int, per_second: float) -> float:
@@ -48,19 +63,21 @@ def query_seconds(search: ImageSearch, count: int, per_second: float) -> float:
     return (ceil(count / search.page_size) - 1) * interval + max(interval, count / per_second)
 
 
-def plan(scale: str, search: ImageSearch, spare_requests: int) -> Budget:
-    """The paper's budget, or the most that fits half an hour and the day's quota less `spare_requests`."""
+def plan(scale: str, search: ImageSearch, background: Batch) -> Budget:
+    """The paper's budget, or the most that fits half an hour and the day's quota, the background included."""
     if scale == "paper":
-        return Budget(5000, 250, 200)
+        return Budget(5000, 250, 200, background)
     if scale != "default":
         raise InputError(f"the scale must be default or paper, got {scale!r}")
-    budget = Budget(500, 10, 150)
+    budget = Budget(500, 10, 150, background)
     while budget.queries > MIN_QUERIES and (
         budget.gathering_seconds(search) + budget.learning_seconds() > DEFAULT_SECONDS
-        or budget.requests(search) + spare_requests > search.requests_per_day
+        or budget.requests(search) > QUOTA_SHARE * search.requests_per_day
     ):
         queries = budget.queries - 1
-        budget = replace(budget, queries=queries, superngrams=min(10, queries // 3))
+        budget = replace(
+            budget, queries=queries, superngrams=min(10, queries // 3), images=150 if queries >= 30 else 100
+        )
     return budget
 
 

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 from levan.errors import InputError, LevanError
 from levan.web.client import Client
-from levan.web.corpora import Counting, extract_url, open_blocks, size_in_words
+from levan.web.corpora import PhraseCounter, extract_url, open_blocks, size_in_words
+from levan.web.downloads import Downloader
 from levan.web.ngrams import count_pairs
 from levan.web.services import SERVICES, choose
-from levan.web.store import Store
 from levan.web.streams import remote_size
 
 CORPORA = ("small", "arcs", "dependencies")
@@ -31,7 +31,7 @@ def check(name: str) -> str:
 
 
 def _check_corpus(name: str) -> str:
-    url = f"{extract_url()}/h.csv.gz" if name == "small" else str(Counting({WORD: WORD}, "noun").files(name)[0])
+    url = f"{extract_url()}/h.csv.gz" if name == "small" else str(PhraseCounter({WORD: WORD}, "noun").files(name)[0])
     client = Client()
     with open_blocks(url, client) as blocks:
         pairs = sum(count_pairs(block) for _, block in zip(range(8), blocks, strict=False))
@@ -42,10 +42,10 @@ def _check_corpus(name: str) -> str:
 
 def _check_search(name: str) -> str:
     with TemporaryDirectory() as folder:
-        store = Store(choose(name), Path(folder))
-        small, large = (store.get(WORD, IMAGES, thumbnails=thumbnails) for thumbnails in (True, False))
-    for haul in small, large:
-        if not haul.kept:
-            raise LevanError(f"no image for {WORD!r}: {haul.failures[0] if haul.failures else 'no results'}")
+        downloader = Downloader(choose(name), Path(folder))
+        small, large = (downloader.get(WORD, IMAGES, thumbnails=thumbnails) for thumbnails in (True, False))
+    for result in small, large:
+        if not result.kept:
+            raise LevanError(f"no image for {WORD!r}: {result.failures[0] if result.failures else 'no results'}")
     licence = large.kept[0][1].licence or "not given"
     return f"{len(small.kept)} thumbnails and {len(large.kept)} images of {IMAGES} each; first licence: {licence}"

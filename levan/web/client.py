@@ -19,10 +19,10 @@ from urllib3.util import parse_url
 
 from levan import __version__
 from levan.errors import InputError
-from levan.web import limits
-from levan.web.errors import Cut, Forbidden, Refused, Unreachable, Unusable
-from levan.web.limits import Gate
-from levan.web.transport import CONNECT_SECONDS, Adapter, resolve, watched
+from levan.web import limits, wikimedia
+from levan.web.errors import Cut, Forbidden, RateLimited, Refused, Unreachable, Unusable
+from levan.web.limits import Connections, Throttle
+from levan.web.transport import CONNECT_SECONDS, Adapter, guarded, resolve
 
 logger = logging.getLogger(__name__)
 
@@ -31,14 +31,12 @@ MAX_BYTES = 20_000_000
 MAX_REDIRECTS = 5
 TRIES = 3
 PAUSE_SECONDS = 5.0  # the least that Wikimedia asks for when a 429 or 503 names no time
-MAX_STRIKES = 9
-REST_SECONDS = 600.0
 HOST_PER_MINUTE = 240.0
 MAX_CRAWL_DELAY_SECONDS = 10.0
 CHUNK_BYTES = 1 << 16
 _LOOKUP_ERRORS = (socket.gaierror, TimeoutError, UnicodeError)
 _BUSY = {429, 502, 503, 504}
-_WIKIMEDIA_MEDIA = {"thumb.wikimedia.org:443", "upload.wikimedia.org:443"}
+_PASSING = {401, 403, 408, 424}  # 424 is how Openverse passes on any failure of the image's own host
 
 
 @dataclass(frozen=True)
@@ -49,14 +47,6 @@ class Reply:
     status: int
     headers: Mapping[str, str]
     body: bytes
-
-
-def contact() -> str:
-    """The e-mail or web address at which a server's owner can reach the user, if they gave one."""
-    text = os.environ.get("LEVAN_CONTACT", "").strip()
-    if not re.fullmatch(r"[ -'*-~]*", text):
-        raise InputError("LEVAN_CONTACT must be an e-mail or web address in plain ASCII, without parentheses")
-    return text
 
 
 def host_of(url: str) -> str:
@@ -77,13 +67,13 @@ class Client:
     """Safe to share between threads. Private hosts are reached only if trusted, or named in `LEVAN_ALLOW_HOSTS`."""
 
     def __init__(self) -> None:
-        about = contact() or "learns object detectors from image search"
+        about = wikimedia.contact() or "learns object detectors from image search"
         self._agent = f"levan/{__version__} ({about}) requests/{requests.__version__}"
         self._adapter = Adapter(pool_connections=32)
         self._allowed = set(os.environ.get("LEVAN_ALLOW_HOSTS", "").lower().replace(",", " ").split())
         self._trusted: set[str] = set()
-        self._wikimedia = Gate(at_once=2, bytes_per_second=25e6 / 8)
-        self._gates = dict.fromkeys(_WIKIMEDIA_MEDIA, self._wikimedia)
+        self.wikimedia = wikimedia.MediaThrottles()
+        self._throttles: dict[str, Throttle] = {}
         self._robots: dict[str, Protego | str] = {}
         self._robots_locks: dict[str, threading.Lock] = {}
 
@@ -94,15 +84,16 @@ class Client:
         except Forbidden as error:
             raise InputError("a server's address must start with http:// or https:// and name a host") from error
         self._trusted.add(host)
-        self._gates.setdefault(host, self._wikimedia)  # the strictest limits on media among the services
 
-    def download(self, url: str, *, gate: Gate | None = None, headers: Mapping[str, str] | None = None) -> bytes:
+    def download(
+        self, url: str, *, throttle: Throttle | None = None, headers: Mapping[str, str] | None = None
+    ) -> bytes:
         """The file at an address from a search result, unless its owner opted out."""
-        reply = self.fetch(url, gate=gate, headers=headers, before=self._ask_robots)
+        reply = self.fetch(url, throttle=throttle, headers=headers, before=self._ask_robots)
         if opts_out(reply.headers):
             raise Unusable(f"{reply.host} opts out of machine learning")
         if reply.status != 200:
-            is_refusal = reply.status in (401, 403, 408) or reply.status >= 500
+            is_refusal = reply.status in _PASSING or reply.status >= 500
             raise (Refused if is_refusal else Unusable)(f"{reply.host} answered {reply.status}")
         return reply.body
 
@@ -111,7 +102,7 @@ class Client:
         url: str,
         *,
         form: Mapping[str, str] | None = None,
-        gate: Gate | None = None,
+        throttle: Throttle | None = None,
         headers: Mapping[str, str] | None = None,
         before: Callable[[str], None] | None = None,
     ) -> Reply:
@@ -119,13 +110,13 @@ class Client:
 
         def once() -> Reply:
             method = "POST" if form else "GET"
-            with self.open(url, method, form=form, gate=gate, headers=headers, before=before) as response:
+            with self.open(url, method, form=form, throttle=throttle, headers=headers, before=before) as response:
                 host, body = host_of(response.url), bytearray()
                 while max(len(body), response.raw.length_remaining or 0) <= MAX_BYTES:
                     if not (chunk := response.raw.read(CHUNK_BYTES, decode_content=True)):
                         return Reply(host, response.status_code, response.headers, bytes(body))
                     body += chunk
-                    self._gate(host).pay(len(chunk))
+                    (throttle or self._throttle(response.url)).connections.wait_for_bytes(len(chunk))
                 raise Unusable(f"{host} sends more than {MAX_BYTES:,} bytes")
 
         for _ in range(TRIES - 1):
@@ -140,7 +131,7 @@ class Client:
         method: str = "GET",
         *,
         form: Mapping[str, str] | None = None,
-        gate: Gate | None = None,
+        throttle: Throttle | None = None,
         headers: Mapping[str, str] | None = None,
         before: Callable[[str], None] | None = None,
         seconds: float | None = None,
@@ -151,19 +142,18 @@ class Client:
             host = host_of(url)
             if before:
                 before(url)
-            through = gate or self._gate(host)
-            with through.turn(host), self._send(method, url, form, headers, seconds or DEADLINE_SECONDS) as response:
-                through.strikes = through.strikes + 1 if response.status_code in _BUSY else 0
+            limit = throttle or self._throttle(url)
+            with limit.turn(host), self._send(method, url, form, headers, seconds or DEADLINE_SECONDS) as response:
                 if response.status_code in _BUSY:
                     waits += 1
                     reason, pause = f"{host} answered {response.status_code}", _pause(response, waits)
-                    # A host that refuses every address is left alone, or a thousand images would each wait in turn.
-                    through.close_for(max(pause, REST_SECONDS) if through.strikes >= MAX_STRIKES else pause, reason)
+                    limit.pause(pause, reason)
                     if waits == TRIES:
-                        raise Refused(reason)
+                        raise RateLimited(reason)
                     if pause <= limits.MAX_WAIT_SECONDS:
                         logger.info("%s; waiting %.0f s", reason, pause)
                 elif not response.is_redirect:
+                    limit.note_answer(_remaining_today(response.headers))
                     yield response
                     return
                 elif (redirects := redirects + 1) > MAX_REDIRECTS:
@@ -175,10 +165,14 @@ class Client:
                         raise Unusable(f"{host} redirects to no valid address") from error
                     if host_of(url) != host:  # secrets stay with the host that they were meant for
                         headers = {name: text for name, text in (headers or {}).items() if name != "Authorization"}
-                        form = gate = None
+                        form = throttle = None
 
-    def _gate(self, host: str) -> Gate:
-        return self._gates.get(host) or self._gates.setdefault(host, Gate(2, HOST_PER_MINUTE))
+    def _throttle(self, url: str) -> Throttle:
+        if (host := host_of(url)) in wikimedia.MEDIA_HOSTS:
+            return self.wikimedia.for_url(url)
+        if host not in self._throttles:
+            self._throttles.setdefault(host, Throttle(Connections(at_once=2), HOST_PER_MINUTE))
+        return self._throttles[host]
 
     @contextmanager
     def _send(
@@ -186,7 +180,7 @@ class Client:
     ) -> Iterator[requests.Response]:
         host = host_of(url)
         name = host.rpartition(":")[0]
-        is_chosen = host in self._trusted or host in _WIKIMEDIA_MEDIA or not self._allowed.isdisjoint([host, name])
+        is_chosen = host in self._trusted or host in wikimedia.MEDIA_HOSTS or not self._allowed.isdisjoint([host, name])
         headers = {"User-Agent": self._agent, "Accept-Encoding": "gzip", **(headers or {})}
         try:
             request = requests.Request(method, url, headers, data=form).prepare()
@@ -194,21 +188,21 @@ class Client:
             raise Forbidden("not a valid web address") from error
         settings: dict[str, Any] = dict(requests.Session().merge_environment_settings(url, {}, True, None, None))
         is_proxied = bool(requests.utils.select_proxy(url, settings["proxies"]))
-        with watched(seconds, public_only=not (is_chosen or is_proxied)) as watch:
+        with guarded(seconds, public_only=not (is_chosen or is_proxied)) as guard:
             try:
                 if is_proxied and not is_chosen:  # the proxy makes the connection, so only the name can be checked
                     resolve(name.strip("[]"), public_only=True)
                 with self._adapter.send(request, timeout=(CONNECT_SECONDS, DEADLINE_SECONDS), **settings) as response:
                     yield response
             except (requests.RequestException, urllib3.exceptions.HTTPError, *_LOOKUP_ERRORS) as error:
-                if not watch.expired:
+                if not guard.expired:
                     raise _explain(error, host) from None
-            if watch.expired:
+            if guard.expired:
                 raise Refused(f"{host} took more than {seconds:g} s")
 
     def _ask_robots(self, url: str) -> None:
         host = host_of(url)
-        if host in self._trusted or host in _WIKIMEDIA_MEDIA:  # these have terms of their own for programs
+        if host in self._trusted or host in wikimedia.MEDIA_HOSTS:  # these have terms of their own for programs
             return
         with self._robots_locks.setdefault(host, threading.Lock()):
             if host not in self._robots:
@@ -229,8 +223,8 @@ class Client:
         rules = Protego.parse(reply.body[:500_000].decode("utf-8-sig", "replace") if reply.status == 200 else "")
         if (delay := rules.crawl_delay("levan") or 0) > MAX_CRAWL_DELAY_SECONDS:
             return f"{host} asks for {delay:g} s between requests"
-        gate = self._gate(host)
-        gate.interval = max(gate.interval, delay)
+        if delay > 60 / HOST_PER_MINUTE:
+            self._throttles[host] = Throttle(Connections(at_once=1), 60 / delay)
         return rules
 
 
@@ -238,6 +232,13 @@ def _pause(response: requests.Response, waits: int) -> float:
     with suppress(InvalidHeader, OverflowError, ValueError):
         return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", ""))
     return PAUSE_SECONDS * waits
+
+
+def _remaining_today(headers: Mapping[str, str]) -> float:
+    """Openverse's count: X-RateLimit-Available-SCOPE, for each scope whose X-RateLimit-Limit-SCOPE is one a day."""
+    daily = [name for name in map(str.lower, headers) if name.startswith("x-ratelimit-limit") and "/d" in headers[name]]
+    counts = [headers.get(name.replace("-limit", "-available", 1), "") for name in daily]
+    return min((int(count) for count in counts if count.isdecimal()), default=float("inf"))
 
 
 def _explain(error: Exception, host: str) -> Refused:

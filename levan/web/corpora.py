@@ -12,11 +12,12 @@ from functools import cache, partial
 from pathlib import Path
 from string import ascii_letters, ascii_lowercase
 
-from levan.errors import InputError
+from levan.errors import InputError, LevanError
+from levan.files.cache import cache_folder
 from levan.files.writing import atomic_write
 from levan.images.listing import list_files
 from levan.runs.progress import track
-from levan.web.cache import cache_folder, cached, digest, entry
+from levan.runs.store import Store, digest
 from levan.web.client import Client
 from levan.web.ngrams import Sums, read_blocks, scan
 from levan.web.streams import ChunkReader, read_remote, remote_size
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 BOOKS_URL = "https://storage.googleapis.com/books"
 EXTRACT_URL = "https://raw.githubusercontent.com/marmooo/google-ngram-small-en/b742a65e951ea3c7e291b3c8c7e3b4533d90051e/dist/2gram"
 EXTRACT_MEGABYTES = 44
-NAMES = "small, arcs, dependencies and full"
+NAMES = ("small", "arcs", "dependencies", "full")
 ARCS_FILES = 99
 CACHED_ABOVE_BYTES = 20_000_000  # smaller files are summed anew in a moment
 
@@ -34,7 +35,7 @@ Corpus = str | os.PathLike[str]
 
 
 @dataclass
-class Counting:
+class PhraseCounter:
     """One question to the corpora: `words`, `pos` and `by_year` are those of `ngrams.scan`."""
 
     words: Mapping[str, str]
@@ -43,19 +44,24 @@ class Counting:
     _client: Client = field(default_factory=Client)
 
     def sum(self, corpora: Sequence[Corpus]) -> Sums:
-        """The sums over named corpora, files, folders and addresses. A file that is named twice counts once."""
-        files = list(dict.fromkeys(file for corpus in corpora for file in self.files(corpus)))
-        folder = cache_folder() / "sums"
-        keys = {file: [_identity(file), sorted(self.words.items()), self.pos, self.by_year] for file in files}
-        self._announce([f for f in files if isinstance(f, str) and not entry(folder, keys[f]).exists()])
-        total = Sums()
-        for file in track(files, "Ngram files"):
-            if isinstance(file, Path) and file.stat().st_size <= CACHED_ABOVE_BYTES:
-                part = self._scan(file)
-            else:
-                part = cached(folder, keys[file], partial(self._scan, file))
-            for name, counts in vars(total).items():
-                counts.update(part[name])
+        """The sums over named corpora, files, folders and addresses. A file that is named twice counts once.
+
+        A remote corpus that fails is left out with a warning, unless there are no phrases without it.
+        """
+        total, seen, failures = Sums(), set[Path | str](), []
+        for corpus in corpora:
+            try:
+                files = [file for file in dict.fromkeys(self.files(corpus)) if file not in seen]
+                seen.update(files)
+                self._add(files, total)
+            except LevanError as error:
+                if not _is_remote(corpus):
+                    raise
+                failures.append(error)
+        if failures and not total.phrases:
+            raise failures[0]
+        for failure in failures:
+            logger.warning("Going on without part of the corpus: %s", failure)
         return total
 
     def files(self, corpus: Corpus) -> Sequence[Path | str]:
@@ -69,12 +75,25 @@ class Counting:
             initials = {word[0] if word[0] in ascii_lowercase + "0123456789" else "other" for word in self.words}
             shards = sorted(initials | set(ascii_lowercase) if corpus == "full" else initials)
             return [f"{books}/ngrams/books/googlebooks-eng-all-0gram-20120701-{shard}.gz" for shard in shards]
-        if isinstance(corpus, str) and corpus.startswith(("http://", "https://")):
-            return [corpus]
+        if _is_remote(corpus):
+            return [str(corpus)]
         path = Path(corpus)
         if not (files := list_files(path) if path.is_dir() else [path] * path.exists()):
-            raise InputError(f"no ngram file at {path}; a corpus is a file, a folder, an address, or one of {NAMES}")
+            kinds = f"a file, a folder, an address, or one of {', '.join(NAMES)}"
+            raise InputError(f"no ngram file at {path}; a corpus is {kinds}")
         return [file.resolve() if file.is_file() else file for file in files]
+
+    def _add(self, files: Sequence[Path | str], total: Sums) -> None:
+        store = Store(cache_folder())
+        keys = {file: digest(_identity(file), sorted(self.words.items()), self.pos, self.by_year) for file in files}
+        self._announce([file for file in files if isinstance(file, str) and store.load("sums", keys[file]) is None])
+        for file in track(files, "Ngram files"):
+            if isinstance(file, Path) and file.stat().st_size <= CACHED_ABOVE_BYTES:
+                part = self._scan(file)
+            else:
+                part = store.cached("sums", keys[file], partial(self._scan, file))
+            for name, counts in vars(total).items():
+                counts.update(part[name])
 
     def _extract(self) -> list[Path]:
         """The frequent bigrams of 2020. They are kept whole, so that they serve every later concept."""
@@ -102,7 +121,7 @@ class Counting:
 
         @cache
         def first_head(url: str) -> str:
-            return str(cached(cache_folder() / "sums", ["first head", url], lambda: read_head(url)))
+            return Store(cache_folder()).cached("sums", digest("first head", url), partial(read_head, url))
 
         return [
             url
@@ -145,6 +164,10 @@ def open_blocks(file: Path | str, client: Client) -> Iterator[Iterator[bytes]]:
     raw = io.FileIO(file) if isinstance(file, Path) else ChunkReader(read_remote(client, file))
     with io.BufferedReader(raw) as stream:
         yield read_blocks(stream, _name(file))
+
+
+def _is_remote(corpus: Corpus) -> bool:
+    return isinstance(corpus, str) and (corpus in NAMES or corpus.startswith(("http://", "https://")))
 
 
 def _name(file: Path | str) -> str:

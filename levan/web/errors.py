@@ -19,5 +19,13 @@ class Cut(Refused):
     """The connection broke, or the reply ended early."""
 
 
+class RateLimited(Refused):
+    """The server stays busy, or asks for a longer pause than a run sits out."""
+
+
+class OverQuota(Refused):
+    """The requests that a service allows in a day have all been made."""
+
+
 class Forbidden(LevanError):
     """An address that levan will not connect to."""

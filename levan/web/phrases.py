@@ -13,9 +13,10 @@ _SEXUAL = re.compile(
     |upskirt|hentai|bdsm|bondage|orgy|orgies|rape|raped|raping|rapist|slut|slutty|whore|horny|milf|lolita|anal|anus
     |penis|penile|phallus|phallic|cock|dick|pussy|pussies|cunt|vulva|tit|titties|boob|nipple|dildo|cum|semen|erection
     |aroused|intercourse|coitus|fellatio|cunnilingus|beastiality|hardcore|kinky|lewd|obscene|sensual|voluptuous|busty
-    |suck|sucking|humping|mating)(e?s)?""",
+    |suck|sucking|humping|mating|naturist|naturism|pubic|scrotum|buttock|cleavage|toplessness|playboy)(e?s)?""",
     re.VERBOSE,
 )
+_GRAPHIC = re.compile(r"(autops|behead|decapitat|mutilat|dismember|lynching|cadaver|corpse|massacre|torture)\w*|gore")
 # Tagged as verbs, adjectives or adverbs and among the commonest partners of any noun, but with nothing to see.
 _EMPTY_WORDS = frozenset(
     """a an the am are be been being is was were has have had having do does did done can could may might must shall
@@ -47,10 +48,20 @@ def checked(text: str, what: str) -> str:
 
 def is_sexual(phrase: str, concept: str) -> bool:
     """Whether a word is sexual, other than the concept's own: a tit is a bird."""
-    own = words_of(concept)
-    return any(_SEXUAL.fullmatch(word.removesuffix("'s")) for word in words_of(phrase) if word not in own)
+    return any(map(_SEXUAL.fullmatch, _other_words(phrase, concept)))
+
+
+def is_graphic(phrase: str, concept: str) -> bool:
+    """Whether a word other than the concept's own speaks of violent death."""
+    return any(map(_GRAPHIC.fullmatch, _other_words(phrase, concept)))
 
 
 def is_empty(phrase: str, concept: str) -> bool:
     """Whether the phrase adds only a function word to the concept, as "horse was" does."""
     return not _EMPTY_WORDS.isdisjoint(set(words_of(phrase)) - set(words_of(concept)))
+
+
+def _other_words(text: str, concept: str) -> set[str]:
+    """The words of `text` that are not the concept's or their plurals. "Nude12" is a file's name for "nude"."""
+    words = {word.removesuffix("'s").strip("'0123456789") for word in words_of(text)}
+    return words - {word + ending for word in words_of(concept) for ending in ("", "s", "es")}

@@ -1,16 +1,15 @@
 """The interface to an image search, which users may implement for a service of their own."""
 
-import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from urllib.parse import unquote
 
-from levan.web.client import Client
-from levan.web.errors import Refused, Unusable
-from levan.web.limits import Gate
+from levan.web.client import HOST_PER_MINUTE, Client
+from levan.web.errors import Refused
+from levan.web.phrases import is_graphic, is_sexual
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +36,7 @@ class ImageSearch(ABC):
     page_size = 50
     requests_per_minute = 60.0
     requests_per_day = float("inf")
-    thumbnails_per_second = 8.0
-    images_per_second = 5.0
+    thumbnails_per_second = images_per_second = HOST_PER_MINUTE / 60
 
     @property
     def name(self) -> str:
@@ -61,19 +59,11 @@ class ImageSearch(ABC):
         """The file of one result. Called from several threads."""
         return self.client.download(url)
 
-    def ask(
-        self, url: str, gate: Gate, headers: Mapping[str, str] | None = None, form: Mapping[str, str] | None = None
-    ) -> tuple[int, dict[str, Any]]:
-        """The status and the JSON object of a reply, which is empty if the body is anything else."""
-        try:
-            reply = self.client.fetch(url, gate=gate, headers=headers, form=form)
-        except Unusable as error:
-            raise Refused(str(error)) from error
-        try:
-            answer = json.loads(reply.body)
-        except (ValueError, RecursionError):
-            answer = None
-        return reply.status, answer if isinstance(answer, dict) else {}
+
+def is_sensitive(hit: Hit, query: str) -> bool:
+    """Whether a result's title, tags or address have a sexual or graphic word that the query did not ask for."""
+    words = f"{hit.text} {unquote(hit.page)}"
+    return is_sexual(words, query) or is_graphic(words, query)
 
 
 def collect(pages: Iterable[list[Hit]], count: int) -> list[Hit]:
@@ -94,7 +84,7 @@ def collect(pages: Iterable[list[Hit]], count: int) -> list[Hit]:
     return list(hits.values())[:count]
 
 
-def text_of(value: object) -> str:
+def text_of(value: object, limit: int = 1000) -> str:
     """A field of a reply as one short line, whatever came in its place."""
-    text = " ".join(str(value).split())[:1000] if isinstance(value, str | int | float) else ""
+    text = " ".join(str(value).split())[:limit] if isinstance(value, str | int | float) else ""
     return text.encode(errors="replace").decode()

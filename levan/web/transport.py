@@ -53,8 +53,8 @@ def resolve(host: str, *, public_only: bool) -> list[str]:
 
 
 @dataclass
-class Watch:
-    """The terms of one request, which its connection finds through the thread that makes it."""
+class RequestGuard:
+    """Where one request may connect and whether its time is up, which its connection finds through its thread."""
 
     public_only: bool
     connection: socket.socket | None = None
@@ -71,14 +71,14 @@ _current = threading.local()
 
 
 @contextmanager
-def watched(seconds: float, *, public_only: bool) -> Iterator[Watch]:
+def guarded(seconds: float, *, public_only: bool) -> Iterator[RequestGuard]:
     """Applies to this thread's next request. After `seconds` its socket is shut, which ends any read."""
-    watch = _current.watch = Watch(public_only)
-    timer = threading.Timer(seconds, watch.expire)
+    guard = _current.guard = RequestGuard(public_only)
+    timer = threading.Timer(seconds, guard.expire)
     timer.daemon = True
     timer.start()
     try:
-        yield watch
+        yield guard
     finally:
         timer.cancel()
 
@@ -87,14 +87,14 @@ class _Connection(HTTPConnection):
     def _new_conn(self) -> socket.socket:
         """Connects to the very address that was checked, so that a name cannot change its meaning in between."""
         with suppress(OSError, UnicodeError):
-            for address in resolve(self.host, public_only=_current.watch.public_only):
+            for address in resolve(self.host, public_only=_current.guard.public_only):
                 with suppress(OSError):
                     return create_connection((address, self.port), CONNECT_SECONDS, socket_options=self.socket_options)
         raise NewConnectionError(self, "no connection")
 
     def getresponse(self) -> Any:
-        _current.watch.connection = self.sock
-        if _current.watch.expired:
+        _current.guard.connection = self.sock
+        if _current.guard.expired:
             raise TimeoutError
         return super().getresponse()
 
@@ -112,7 +112,7 @@ class _SecurePool(urllib3.HTTPSConnectionPool):
 
 
 class Adapter(HTTPAdapter):
-    """Sends one request inside `watched`. Unlike a session it follows no redirect and adds no cookie or netrc login."""
+    """Sends one request inside `guarded`. Unlike a session it follows no redirect and adds no cookie or netrc login."""
 
     def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
         super().init_poolmanager(*arguments, **options)

@@ -5,9 +5,8 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from levan.errors import InputError
-from levan.web.corpora import Corpus, Counting
-from levan.web.errors import Unusable
+from levan.errors import InputError, LevanError
+from levan.web.corpora import Corpus, PhraseCounter
 from levan.web.lists import read_phrases
 from levan.web.ngrams import TAGS, Sums
 from levan.web.phrases import checked, is_empty, is_sexual
@@ -58,13 +57,13 @@ def vocabulary(
     if phrases is not None and (corpora or by_period or others):
         raise InputError("your own phrases take the place of a corpus, synonyms and periods; give one or the other")
 
-    counting = Counting(_words(names), known[0], by_year=by_period is not None)
+    counter = PhraseCounter(_words(names), known[0], by_year=by_period is not None)
     if phrases is not None:
         found = read_phrases(phrases)
     elif by_period:
-        found = _peaks(counting.sum(corpora or ["arcs"]), names[0], by_period)
+        found = _peaks(counter.sum(corpora or ["arcs"]), names[0], by_period)
     else:
-        found = sorted((counting.sum(corpora).phrases if corpora else _smallest_useful(counting, names[0])).items())
+        found = sorted((counter.sum(corpora).phrases if corpora else _smallest_useful(counter, names[0])).items())
     sexual = set() if allow_sexual else {phrase for phrase, _ in found if is_sexual(phrase, " ".join(names))}
     if sexual:
         level = logging.INFO if phrases is None else logging.WARNING
@@ -81,16 +80,25 @@ def _words(names: list[str]) -> dict[str, str]:
     return words | {name: name for name in names if " " not in name}
 
 
-def _smallest_useful(counting: Counting, concept: str) -> dict[str, int]:
+def _smallest_useful(counter: PhraseCounter, concept: str) -> dict[str, int]:
+    """The small corpus, joined by the syntactic ngrams if it fails or has few phrases. Either will do alone."""
     try:
-        found = counting.sum(["small"]).phrases
-    except Unusable as error:
-        logger.warning("The small corpus is not to be had: %s", error)
-        return counting.sum(["arcs"]).phrases
+        found = counter.sum(["small"]).phrases
+    except LevanError as error:
+        try:
+            found = counter.sum(["arcs"]).phrases
+        except LevanError:
+            raise error from None
+        logger.warning("Going on without the small corpus: %s", error)
+        return found
     if sum(not is_empty(phrase, concept) for phrase in found) >= USEFUL_PHRASES:
         return found
     logger.info("The small corpus has only %d phrases, so the syntactic ngrams are read too", len(found))
-    return found | counting.sum(["arcs"]).phrases  # the larger of the two counts
+    try:
+        return found | counter.sum(["arcs"]).phrases  # the larger of the two counts
+    except LevanError as error:
+        logger.warning("Going on with the %d phrases of the small corpus: %s", len(found), error)
+        return found
 
 
 def _peaks(sums: Sums, concept: str, length: int) -> list[tuple[str, int]]:

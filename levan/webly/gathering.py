@@ -10,7 +10,6 @@ from typing import Any, cast
 
 from levan.errors import InputError
 from levan.web import budget as budgets
-from levan.web.client import contact
 from levan.web.corpora import Corpus
 from levan.web.errors import Refused
 from levan.web.lists import listed_folders
@@ -18,8 +17,9 @@ from levan.web.phrases import checked, is_empty
 from levan.web.search import ImageSearch
 from levan.web.services import Commons, choose
 from levan.web.vocabulary import vocabulary
-from levan.webly.background import IMAGES_A_TOPIC, TOPICS
-from levan.webly.queries import OFFLINE_OPTIONS, Queries, credited, needing_network
+from levan.web.wikimedia import contact
+from levan.webly import background
+from levan.webly.queries import OFFLINE_OPTIONS, SearchSession, credited, needing_network
 from levan.webly.sources import Gathered, Source
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class WordSource:
         self.search = choose(search)
         self.notice = self.search.notice
         self._phrases = list(words)
-        self._queries = Queries(self.search, Path(folder), self._offline_options)
+        self._session = SearchSession(self.search, Path(folder), self._offline_options)
 
     def phrases(self) -> list[str]:
         """The queries."""
@@ -51,14 +51,14 @@ class WordSource:
         return self._gather(phrase, count, thumbnails=False)
 
     def _gather(self, phrase: str, count: int, *, thumbnails: bool) -> Gathered:
-        haul = self._queries.get(phrase, count, thumbnails=thumbnails)
-        if isinstance(haul, Refused):
-            return Gathered(refusal=str(haul))
-        reasons = [*haul.failures, *map(str, haul.refusals)]
-        counts = len(haul.kept) + len(reasons) + haul.duplicate, len(reasons), haul.duplicate, len(haul.kept)
+        result = self._session.get(phrase, count, thumbnails=thumbnails)
+        if isinstance(result, Refused):
+            return Gathered(refusal=str(result))
+        reasons = [*result.failures, *map(str, result.refusals)]
+        counts = len(result.kept) + len(reasons) + result.duplicate, len(reasons), result.duplicate, len(result.kept)
         cause = f" (such as: {reasons[0]})" if reasons else ""
         logger.info("%s: %d found, %d failed, %d duplicate, %d kept%s", phrase, *counts, cause)
-        return Gathered([credited(path, hit) for path, hit in haul.kept], len(reasons), haul.duplicate)
+        return Gathered([credited(path, hit) for path, hit in result.kept], len(reasons), result.duplicate)
 
 
 class WebSource(WordSource):
@@ -73,6 +73,8 @@ class WebSource(WordSource):
         Each replaces its part of the scale: phrases tried, superngrams learned, and full images a phrase.
     pos, corpus, synonyms, phrases, by_period, allow_sexual
         As for `levan.vocabulary`.
+    has_background : bool
+        Whether the run has background photos of its own, so that the estimate leaves out the generic ones.
     """
 
     _offline_options = OFFLINE_OPTIONS
@@ -93,11 +95,12 @@ class WebSource(WordSource):
         phrases: str | os.PathLike[str] | Iterable[str] | None = None,
         by_period: int | None = None,
         allow_sexual: bool = False,
+        has_background: bool = False,
     ) -> None:
         concept = checked(concept, "the concept")
         super().__init__((), folder, search)
         self.names = [concept, *([synonyms] if isinstance(synonyms, str) else synonyms)]
-        budget = budgets.plan(scale, self.search, len(TOPICS) * -(-IMAGES_A_TOPIC // self.search.page_size))
+        budget = budgets.plan(scale, self.search, background.BATCH)
         if max_queries is not None and max_queries < 1:
             raise InputError(f"max_queries must be at least 1, got {max_queries}")
         with needing_network():
@@ -121,6 +124,8 @@ class WebSource(WordSource):
         self.max_phrases = max_phrases or budget.superngrams
         self.images_per_phrase = images_per_phrase or budget.images
         budget = replace(budget, queries=len(self._phrases), superngrams=self.max_phrases)
+        if has_background or background.saved_pool(self.search):
+            budget = replace(budget, background=None)
         _show_estimate(replace(budget, images=self.images_per_phrase), len(queries), self.search)
 
 
@@ -145,4 +150,4 @@ def _show_estimate(budget: budgets.Budget, n_phrases: int, search: ImageSearch) 
     if (requests := budget.requests(search)) > search.requests_per_day:
         logger.warning("That takes %d searches, and %d are allowed a day", requests, search.requests_per_day)
     if isinstance(search, Commons) and not contact():
-        logger.info("Set LEVAN_CONTACT to your e-mail or web address, and Commons allows twenty times the searches")
+        logger.info("Set LEVAN_CONTACT to your e-mail or web address, and Commons allows five times the downloads")

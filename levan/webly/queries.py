@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from levan.errors import LevanError
+from levan.web.downloads import Downloader, DownloadResult
 from levan.web.errors import Refused, Unreachable
 from levan.web.search import Hit, ImageSearch
-from levan.web.store import Haul, Store
 from levan.webly.sources import Photo
 
 logger = logging.getLogger(__name__)
@@ -17,17 +17,17 @@ MAX_REFUSALS_IN_A_ROW = 5
 OFFLINE_OPTIONS = "--images and --background"
 
 
-class Queries:
+class SearchSession:
     """Tells a refusal of one query, after which a run goes on, from a service that is out of reach."""
 
     def __init__(self, search: ImageSearch, folder: Path, offline_options: str = OFFLINE_OPTIONS) -> None:
-        self._store, self._offline_options = Store(search, folder), offline_options
+        self._downloader, self._offline_options = Downloader(search, folder), offline_options
         self._has_answered, self._refusals = False, 0
 
-    def get(self, query: str, count: int, *, thumbnails: bool) -> Haul | Refused:
+    def get(self, query: str, count: int, *, thumbnails: bool) -> DownloadResult | Refused:
         with needing_network(self._offline_options):
             try:
-                haul = self._store.get(query, count, thumbnails=thumbnails)
+                result = self._downloader.get(query, count, thumbnails=thumbnails)
             except Refused as error:
                 self._refusals += 1
                 is_offline = isinstance(error, Unreachable) and not self._has_answered
@@ -36,7 +36,7 @@ class Queries:
                 logger.warning("%s was refused: %s", query, error)
                 return error
         self._has_answered, self._refusals = True, 0
-        return haul
+        return result
 
 
 @contextmanager

@@ -1,23 +1,19 @@
-"""Loopback servers that behave as the documentation of each service says."""
+"""Loopback servers, and a clock on which their rate limits cost no time."""
 
-import gzip
-import io
 import json
 import socket
 import threading
 import time
-import zlib
 from contextlib import suppress
-from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from pyrate_limiter import clocks, limiter
+from standins import Web, draw
 
 from levan.app.cli import main
-from levan.web import client, services, streams
+from levan.web import limits, streams
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -69,7 +65,7 @@ class Handler(BaseHTTPRequestHandler):
 class Seen:
     def __init__(self, request):
         self.method, self.route, self.query = request.command, request.route, request.query
-        self.headers, self.time = request.headers, time.monotonic()
+        self.headers, self.time = request.headers, limits.time.monotonic()
 
 
 class Server(ThreadingHTTPServer):
@@ -120,16 +116,30 @@ def _no_real_service(monkeypatch, tmp_path, dead_url):
     monkeypatch.setenv("LEVAN_CONTACT", "someone@example.org")
 
 
+class Clock:
+    """Time that passes only when a thread sleeps. A sleep counts from that thread's last look, so sleeps overlap."""
+
+    def __init__(self):
+        self.now, self._looks, self._lock = 1000.0, threading.local(), threading.Lock()
+
+    def monotonic(self):
+        self._looks.last = self.now
+        return self._looks.last
+
+    def sleep(self, seconds):
+        with self._lock:
+            self.now = max(self.now, getattr(self._looks, "last", self.now) + seconds + 1e-6)
+
+
 @pytest.fixture
-def hurry(monkeypatch):
-    """Lifts the rate limits and shortens the pauses."""
-    monkeypatch.setattr(client, "PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr(client, "HOST_PER_MINUTE", 1e6)
+def clock(monkeypatch):
+    """Puts the client's limits and the stand-ins' on one simulated clock."""
+    clock = Clock()
+    monkeypatch.setattr(limits, "time", clock)
     monkeypatch.setattr(streams, "PAUSE_SECONDS", 0)
-    monkeypatch.setattr(services.Commons, "IDENTIFIED_PER_MINUTE", 1e6)
-    monkeypatch.setattr(services.SearXNG, "requests_per_minute", 1e6)
-    monkeypatch.setattr(services.Openverse, "ANONYMOUS", (20, 1e6, 200, 1e6))
-    monkeypatch.setattr(services.Openverse, "REGISTERED", (48, 1e6, 10_000, 1e6))
+    monkeypatch.setattr(limiter, "sleep", clock.sleep)
+    monkeypatch.setattr(clocks, "monotonic_ns", lambda: int(clock.monotonic() * 1e9))
+    return clock
 
 
 @pytest.fixture
@@ -144,118 +154,9 @@ def run(capsys):
     return run
 
 
-@cache
-def draw(query, number, size=(160, 120), extent=0.8):
-    """A JPEG of clutter and its object's box. Only round and crossed things have a look of their own."""
-    random = np.random.default_rng([zlib.crc32(query.encode()), number])
-    image = Image.fromarray(random.integers(40, 200, (6, 8, 3), np.uint8)).resize(size, Image.Resampling.BICUBIC)
-    pen = ImageDraw.Draw(image)
-    for _ in range(10):
-        pen.line((random.random((2, 2)) * size).ravel().tolist(), tuple(random.integers(0, 255, 3)), 2)
-    shape = np.array(size) * extent * random.uniform(0.85, 1.05)
-    corner = (size - shape) * random.uniform(0.2, 0.8, 2)
-    box = left, top, right, bottom = [*corner, *(corner + shape)]
-    ink = "white" if number % 2 else "black"
-    if "round" in query:
-        pen.ellipse(box, None, ink, 6)
-        pen.ellipse([*(corner + shape * 0.3), *(corner + shape * 0.7)], None, ink, 6)
-    if "crossed" in query:
-        pen.line([left, top, right, bottom, left, bottom, right, top, left, top], ink, 6)
-    image.save(file := io.BytesIO(), "JPEG", quality=85)
-    return file.getvalue(), box
-
-
 @pytest.fixture(scope="session")
 def photo():
     return draw
-
-
-class Web:
-    """All the services on one server. Every query has `results` hits, unless `counts` says otherwise."""
-
-    def __init__(self, server):
-        self.server, self.routes, self.asked, self.url = server, server.routes, server.asked, server.url
-        self.results, self.counts, self.titles = 70, {}, {}
-        self.routes |= {
-            "/w/api.php": self.commons,
-            "/v1/images/": self.openverse,
-            "/v1/auth_tokens/token/": self.token,
-            "/search": self.searxng,
-            "/media/": self.media,
-            "/extract/": gzip.compress(b"the_DET end_NOUN,1000"),
-        }
-
-    def ranks(self, query, start, size):
-        return range(start, min(start + size, self.counts.get(query, self.results)))
-
-    def link(self, query, rank, width):
-        return f"{self.url}/media/{quote(query)}/{rank}/{width}px.jpg?utm_source=test"
-
-    def media(self, request):
-        query, rank, _ = request.rest.split("/")
-        return draw(query, int(rank))[0]
-
-    def commons(self, request):
-        fields = request.query
-        if not request.headers["User-Agent"].startswith("levan/"):
-            return b"Please set a user agent", 403
-        query = fields["gsrsearch"].removesuffix(" filetype:bitmap")
-        start, size = int(fields.get("gsroffset", 0)), int(fields["gsrlimit"])
-        if size > 50 or fields["iiurlwidth"] not in ("120", "500") or fields["formatversion"] != "2":
-            return {"error": {"code": "badvalue", "info": "not as documented"}}
-        about = {
-            "Artist": {"value": '<a href="//x">Ann &amp; <b>Bo</b></a>'},
-            "LicenseShortName": {"value": "CC BY 4.0"},
-        }
-        pages = [
-            {
-                "index": rank + 1,
-                "title": self.titles.get((query, rank), f"File:{rank}.jpg"),
-                "imageinfo": [
-                    {
-                        "thumburl": self.link(query, rank, fields["iiurlwidth"]),
-                        "url": f"{self.url}/originals/{rank}.tif",
-                        "descriptionurl": f"{self.url}/wiki/{quote(query)}/{rank}",
-                        "extmetadata": about,
-                    }
-                ],
-            }
-            for rank in reversed(self.ranks(query, start, size))
-        ]
-        answer = {"batchcomplete": True} | ({"query": {"pages": pages}} if pages else {})
-        if self.ranks(query, start + size, 1):
-            answer["continue"] = {"gsroffset": start + size, "continue": "gsroffset||"}
-        return answer
-
-    def token(self, request):
-        if request.form != {"client_id": "my-id", "client_secret": "my-secret", "grant_type": "client_credentials"}:
-            return {"error": "invalid_client"}, 401
-        return {"access_token": "my-token", "expires_in": 36000}
-
-    def openverse(self, request):
-        if request.rest:
-            return self.media(request)
-        query, page, size = request.query["q"], int(request.query["page"]), int(request.query["page_size"])
-        if size > (50 if request.headers["Authorization"] == "Bearer my-token" else 20) or page * size > 240:
-            return {"detail": "page_size may not exceed 20 for anonymous requests"}, 401
-        total = min(240, self.counts.get(query, self.results))
-        results = [
-            {
-                "url": self.link(query, rank, 1024),
-                "thumbnail": f"{self.url}/v1/images/{quote(query)}/{rank}/thumb",
-                "foreign_landing_url": f"{self.url}/photos/{rank}",
-                "creator": None,
-                "license": "by-sa",
-                "license_version": "2.0",
-            }
-            for rank in self.ranks(query, (page - 1) * size, size)
-        ]
-        return {"result_count": total, "page_count": -(-total // size), "page": page, "results": results}
-
-    def searxng(self, request):
-        query, page = request.query["q"], int(request.query["pageno"])
-        ranks = self.ranks(query, (page - 1) * 30, 30) or self.ranks(query, 0, 30)  # past the end it starts over
-        return {"results": [{"img_src": self.link(query, rank, 900)} for rank in ranks], "unresponsive_engines": []}
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ import trustme
 
 from levan import InputError
 from levan.web import client as http
-from levan.web import limits, transport
+from levan.web import limits, transport, wikimedia
 from levan.web.errors import Cut, Forbidden, Refused, Unreachable, Unusable
 
-pytestmark = pytest.mark.usefixtures("hurry")
+pytestmark = pytest.mark.usefixtures("clock")
 
 
 @pytest.fixture
@@ -126,10 +126,27 @@ def test_requests_are_honest_and_carry_no_stray_login(client, server, serve, tmp
     assert (first["Authorization"], second["Authorization"], second["Cookie"]) == ("Bearer key", None, None)
 
 
-def test_a_contact_cannot_add_a_header(monkeypatch):
-    monkeypatch.setenv("LEVAN_CONTACT", "me\r\nX-Other: 1")
+@pytest.mark.parametrize("contact", ["me\r\nX-Other: a@b.org", "Ann Smith", "example.org", "me@home", "a@b.org" * 80])
+def test_a_contact_that_wikimedia_would_ignore_is_refused(monkeypatch, contact):
+    monkeypatch.setenv("LEVAN_CONTACT", contact)
     with pytest.raises(InputError, match="LEVAN_CONTACT"):
         http.Client()
+
+
+@pytest.mark.parametrize("contact", ["Ann, a.b@cs.example.edu", "https://example.org/~me", "[[User:Ann B]]"])
+def test_each_form_of_contact_raises_the_limits(monkeypatch, contact):
+    monkeypatch.setenv("LEVAN_CONTACT", contact)
+    assert wikimedia.per_minute("searches") == 190
+
+
+def test_a_pause_for_originals_leaves_thumbnails_open():
+    throttles = wikimedia.MediaThrottles()
+    throttles.for_url("https://upload.wikimedia.org/wikipedia/commons/4/4a/A.jpg").pause(600, "busy")
+    with pytest.raises(Refused, match="10 minutes"), throttles.originals.turn("host"):
+        pass
+    for host in "thumb", "upload":
+        with throttles.for_url(f"https://{host}.wikimedia.org/wikipedia/commons/thumb/4/4a/A.jpg/500px-A.jpg").turn(""):
+            pass
 
 
 @pytest.mark.parametrize(
@@ -241,25 +258,23 @@ def test_at_most_two_downloads_at_once(client, server):
     assert max(peaks) == 2
 
 
-def test_a_gate_spaces_requests_and_bytes(monkeypatch):
-    class Clock:
-        now = 100.0
-
-        def monotonic(self):
-            return self.now
-
-        def sleep(self, seconds):
-            self.now += seconds
-
-    monkeypatch.setattr(limits, "time", clock := Clock())
-    gate, starts = limits.Gate(1, per_minute=20, bytes_per_second=1000), []
+def test_a_throttle_spaces_requests_and_bytes(clock):
+    connections = limits.Connections(at_once=1, megabits_per_second=0.8)
+    throttle, starts = limits.Throttle(connections, per_minute=20), []
     for _ in range(4):
-        with gate.turn("host"):
+        with throttle.turn("host"):
             starts.append(clock.now)
-    assert [later - earlier for earlier, later in pairwise(starts)] == [3, 3, 3]
-    for _ in range(10):
-        gate.pay(500)
-    assert clock.now - starts[-1] == pytest.approx(5, abs=0.11)
+    assert [later - earlier for earlier, later in pairwise(starts)] == pytest.approx([3, 3, 3], abs=0.01)
+    for _ in range(104):
+        connections.wait_for_bytes(50_000)
+    assert clock.now - starts[-1] == pytest.approx(50, abs=0.1)
+
+
+def test_a_crawl_delay_is_kept(stranger, server):
+    server.routes |= {"/robots.txt": b"User-agent: *\nCrawl-delay: 7", "/": b"photo"}
+    for name in "ab":
+        stranger.download(f"{server.url}/{name}.jpg")
+    assert server.seen[2].time - server.seen[1].time == pytest.approx(7, abs=0.1)
 
 
 def test_robots_txt_is_read_once_and_binds_redirects_too(stranger, server):

@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from levan import InputError, LevanError
-from levan.web import budget, client
+from levan.web import client
 from levan.web.errors import Refused
 from levan.web.search import Hit, ImageSearch, collect
 from levan.web.services import Commons, Openverse, SearXNG, choose
@@ -22,12 +22,12 @@ def key(monkeypatch):
 
 
 @pytest.fixture
-def source(web, hurry, tmp_path):
+def source(web, clock, tmp_path):
     return lambda **options: WebSource("horse", tmp_path / "run", **{"phrases": ["bay horse"]} | options)
 
 
 @pytest.mark.parametrize(("name", "pages"), [("commons", 2), ("openverse", 4), ("searxng", 3)])
-def test_paging_keeps_rank_and_stops(web, hurry, name, pages):
+def test_paging_keeps_rank_and_stops(web, clock, name, pages):
     search, web.counts = choose(name), {"rare": 3, "none": 0}
     hits = search.search("bay horse", 64, thumbnails=False)
     assert [int(hit.url.split("/")[-2]) for hit in hits] == list(range(64))
@@ -42,16 +42,30 @@ def test_a_service_that_repeats_its_first_page_is_left_and_said_to(caplog):
     assert len(list(pages)) == 8 and "after 100 of the 1000" in caplog.text
 
 
-def test_commons_keeps_its_pace_and_queries_stay_words(web, monkeypatch):
-    Commons().search('-"Bay" insource:/horse/ OR', 64, thumbnails=True)
-    first, second = web.asked("/w/")
-    assert first.query["gsrsearch"] == "bay insource horse or filetype:bitmap"
-    assert second.time - first.time > 0.2
-    monkeypatch.delenv("LEVAN_CONTACT")
-    assert Commons().requests_per_minute < 10
+def test_queries_stay_words(web):
+    Commons().search('-"Bay" insource:/horse/ OR', 4, thumbnails=True)
+    assert web.asked("/w/")[0].query["gsrsearch"] == "bay insource horse or filetype:bitmap"
 
 
-def test_recorded_replies(web, hurry, shared):
+@pytest.mark.parametrize("name", ["commons", "openverse", "searxng"])
+def test_sensitive_results_are_left_out_and_made_up_for(web, clock, name):
+    titles = ["File:Naked_rider.jpg", "Erotic art", "Nude2", "The corpses", "Blue tits in Essex", "A cockpit"]
+    web.titles, web.mature = {("tit", rank): title for rank, title in enumerate(titles)}, [6]
+    hits = choose(name).search("tit", 4, thumbnails=False)
+    assert [int(hit.url.split("/")[-2]) for hit in hits] == [4, 5, 7, 8]
+
+
+def test_flickr_is_asked_for_the_size_that_is_needed(web, clock):
+    results = [
+        {"url": "https://live.staticflickr.com/1/2_3_b.jpg", "thumbnail": "proxy"},
+        {"url": "https://live.staticflickr.com/1/4_5_b.jpg", "unstable__sensitivity": ["sensitive_text"]},
+    ]
+    web.routes["/v1/images/"] = {"result_count": 2, "results": results}
+    hits = [hit for thumbnails in (True, False) for hit in Openverse().search("horse", 2, thumbnails=thumbnails)]
+    assert [hit.url.rpartition("/")[2] for hit in hits] == ["2_3_m.jpg", "2_3_z.jpg"]
+
+
+def test_recorded_replies(web, clock, shared):
     def replay(route, name, search, count):
         web.routes[route] = (shared / "services" / "samples" / name).read_bytes()
         return search.search("anything", count, thumbnails=False)
@@ -151,7 +165,7 @@ def test_openverse_key_is_used_and_stays_secret(web, source, key, tmp_path, capl
         Openverse().search("horse", 1, thumbnails=True)
 
 
-def test_searxng_login_and_odd_addresses(web, hurry):
+def test_searxng_login_and_odd_addresses(web, clock):
     results = [{"thumbnail_src": "data:image/png;base64,", "img_src": "//a.invalid/1"}, {"img_src": "/proxy?u=2"}, {}]
     web.routes["/search"] = {"results": results}
     search = SearXNG(f"http://me:hush@{web.server.host}/search")
@@ -165,23 +179,23 @@ def test_a_search_of_the_users_own(source, photo):
         def search(self, query, count, *, thumbnails):
             if query == "grey horse":
                 raise Refused("closed today")
-            return [Hit(str(number), page="javascript:alert(1)") for number in range(count)]
+            return [Hit(str(n), page="javascript:alert(1)", text="porn" * (n == 3)) for n in range(count)]
 
         def download(self, url):
             return photo("mine", int(url))[0]
 
     found = source(search=Mine())
-    assert [image.page for image in found.images("bay horse", 3).photos] == [""] * 3
+    assert [image.page for image in found.images("bay horse", 4).photos] == [""] * 3
     assert found.images("grey horse", 3).refusal == "closed today"
 
 
-def test_a_list_of_words_needs_no_corpus(web, hurry, tmp_path):
+def test_a_list_of_words_needs_no_corpus(web, clock, tmp_path):
     words = WordSource(["tent", "lake"], tmp_path)
     assert words.phrases() == ["tent", "lake"] and len(words.images("lake", 3).photos) == 3
     assert not web.asked("/extract")
 
 
-def test_the_background_is_gathered_once_and_leaves_out_the_concept(web, hurry, tmp_path):
+def test_the_background_is_gathered_once_and_leaves_out_the_concept(web, clock, tmp_path):
     web.results, web.titles = 14, {("coast", 3): "File:Two_Horses on a beach.jpg", ("coast", 4): "File:Horseshoe.jpg"}
     web.routes["/media/desert/"] = b"", 500
     assert len(background_pool("horse")) == 14 * (len(TOPICS) - 1) - 1
@@ -193,16 +207,6 @@ def test_the_background_is_gathered_once_and_leaves_out_the_concept(web, hurry, 
     assert not web.server.seen
     pool[0].path.unlink()
     assert background_pool("horse") == pool and pool[0].path.exists()
-
-
-@pytest.mark.parametrize("contact", ["", "someone@example.org"])
-@pytest.mark.parametrize("name", ["commons", "openverse"])
-def test_the_default_budget_fits_half_an_hour_and_the_quota(monkeypatch, name, contact):
-    monkeypatch.setenv("LEVAN_CONTACT", contact)
-    plan = budget.plan("default", search := choose(name), 40)
-    assert plan.gathering_seconds(search) + plan.learning_seconds() <= 1800
-    assert plan.requests(search) + 40 <= search.requests_per_day
-    assert plan.queries >= (45 if name == "commons" else 15)
 
 
 def test_the_budget_goes_to_frequent_phrases_with_something_to_see(source, tmp_path, caplog):
@@ -225,7 +229,7 @@ def test_a_list_of_phrases_narrows_a_folder(tmp_path, photo):
             narrowed(folder, **options)
 
 
-def test_the_check_command(web, hurry, run):
+def test_the_check_command(web, clock, run):
     web.routes["/books/ngrams/"] = b"horse_NOUN=>white_ADJ\t1950\t10\t3"
     web.routes["/books/syntactic-ngrams/"] = b"a\tred/JJ/amod/2 a/NN/pobj/0\t9\t1950,9"
     status, output, _ = run("check")

@@ -11,7 +11,7 @@ import levan
 from levan.web import corpora, ngrams
 from levan.web.phrases import is_sexual
 
-pytestmark = pytest.mark.usefixtures("hurry")
+pytestmark = pytest.mark.usefixtures("clock")
 
 EXPECTED = [("white horse", 30), ("horse eye", 12), ("jumping horse", 7)]
 FORMATS = {
@@ -203,6 +203,23 @@ def test_the_default_is_the_small_corpus_and_arcs_for_a_rare_word(web):
     assert levan.vocabulary("moped") == [("moped rider", 1000), ("red moped", 18)]
     assert len(web.asked("/extract")) == 52
     assert len({request.route for request in web.asked("/books")}) < 12
+
+
+@pytest.mark.parametrize(
+    "failure", [(b"", 404), (b"", 503), b"<html>Log in</html>", gzip.compress(bytes(9999))[:-9]], ids=range(4)
+)
+def test_a_corpus_that_fails_does_not_cost_the_phrases_of_another(web, write, caplog, failure):
+    web.routes |= {"/extract/m.csv.gz": gzip.compress(b"moped_NOUN rider_NOUN,1000"), "/books/": failure}
+    assert levan.vocabulary("moped") == [("moped rider", 1000)]
+    assert levan.vocabulary("horse", corpus=["dependencies", write(FORMATS["arcs"])]) == EXPECTED
+    assert caplog.text.count("Going on with") == 2
+    with pytest.raises(levan.LevanError):
+        levan.vocabulary("horse", corpus="dependencies")
+
+
+def test_the_syntactic_ngrams_stand_in_for_the_small_corpus(web):
+    web.routes |= {"/extract/": (b"", 503), "/books/": b"a\tred/JJ/amod/2 moped/NN/pobj/0\t9\t1950,9"}
+    assert levan.vocabulary("moped") == [("red moped", 9)]
 
 
 def test_a_login_page_is_not_kept_as_the_small_corpus(web, tmp_path):

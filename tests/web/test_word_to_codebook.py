@@ -1,7 +1,7 @@
 import levan
 
 
-def test_from_a_word_list_to_a_codebook(web, hurry, run, tmp_path):
+def test_from_a_word_list_to_a_codebook(web, clock, run, tmp_path):
     web.results, web.counts = 4, {"rare horse": 0}
     (tmp_path / "words.txt").write_text("round horse\nrare horse\ncrossed horse\n")
     command = "codebook", "learn", tmp_path / "words.txt", "--out", tmp_path / "run", "--images-per-word", 4, "-j", 1

@@ -23,7 +23,7 @@ def horses(web):
     return web
 
 
-def test_from_a_word_to_a_detector_through_faults(horses, hurry, run, photo, tmp_path):
+def test_from_a_word_to_a_detector_through_faults(horses, clock, run, photo, tmp_path):
     def commons(request):
         is_shy = request.query["gsrsearch"].startswith("shy")
         return {"error": {"code": "busy", "info": "Search is too busy"}} if is_shy else horses.commons(request)
@@ -66,7 +66,7 @@ def test_from_a_word_to_a_detector_through_faults(horses, hurry, run, photo, tmp
 
 
 @pytest.mark.parametrize("name", ["openverse", "searxng"])
-def test_the_other_services_reach_a_detector(horses, hurry, photo, background, tmp_path, monkeypatch, name):
+def test_the_other_services_reach_a_detector(horses, clock, photo, background, tmp_path, monkeypatch, name):
     monkeypatch.setenv("OPENVERSE_CLIENT_ID", "my-id")
     monkeypatch.setenv("OPENVERSE_CLIENT_SECRET", "my-secret")
     search = name if name == "openverse" else f"http://me:my-secret@{horses.server.host}"
