@@ -1,8 +1,11 @@
-"""Images as features: dense patches, pooled over a three-level spatial pyramid (section 3.4 of the paper)."""
+"""Images as features: dense patches, pooled over a three-level spatial pyramid (section 3.4 of the paper).
+
+Deep features may stand beside those, or in their place: the network's class token and its mean patch token.
+"""
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
@@ -12,11 +15,12 @@ import numpy as np
 from scipy import sparse
 
 from levan import _core
-from levan.arrays import Bools, Floats, Ints
+from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.codebook.model import Codebook
 from levan.codebook.patches import CELLS, LARGEST, PIXELS, dense_patches, patch_boxes, working_image
 from levan.errors import InputError
-from levan.images.loading import ImageLike, portable
+from levan.features.network import Network
+from levan.images.loading import ImageLike, load_image, portable
 from levan.parallel.cluster import active_cluster, spread_map
 from levan.runs.progress import track
 
@@ -24,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 REGIONS = 1 + 4 + 16
 MAX_SCALES = 6
+NETWORK_SIDE = 280  # pixels along an image's longer side
+DEEP_LENGTH = 2 * 384
 # Of the image and its mirror image. Unequal shares still tell left from right.
 _VIEW_SHARES = (0.6, 0.4)
 _SIXTEENTHS = np.arange(16).reshape(4, 4)
@@ -56,27 +62,36 @@ class Sampling:
         """The patches of each size."""
         return [dense_patches(shape, [size], [self.stride]) for size in self.patch_sizes]
 
-    def widths(self, codebook: Codebook) -> tuple[int, int]:
-        """How many responses and how many counts an image has."""
-        return len(self.patch_sizes) * REGIONS * len(codebook.words), REGIONS * codebook.n_concepts
-
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """The features of the images that could be read, and which those are.
+    """The features of the images that could be read, by kind, and which images those are.
 
-    Attributes
-    ----------
+    The kinds are:
+
     responses : dense (n, scales * 21 * words), each region's highest score, squashed and weighted
     counts : sparse (n, 21 * concepts), roots of how many patches in a region match a concept, which sum to 1
+    deep : dense (n, 768), the network's class token and mean patch token, each of length 1
     """
 
-    responses: Floats
-    counts: Any
+    features: dict[str, Any]
     is_read: Bools
 
     def joined(self) -> Any:
-        return sparse.hstack([sparse.csr_array(self.responses), self.counts], format="csr")
+        return sparse.hstack(list(map(sparse.csr_array, self.features.values())), format="csr")
+
+
+def kinds_of(features: str) -> tuple[str, ...]:
+    """The kinds of features that the option `features` stands for."""
+    if not isinstance(features, str) or features not in ("hog", "deep"):
+        raise InputError(f"features must be 'hog' or 'deep', got {features!r:.80}")
+    return ("responses", "counts", "deep") if features == "deep" else ("responses", "counts")
+
+
+def feature_widths(codebook: Codebook, sampling: Sampling) -> dict[str, int]:
+    """How many features of each kind an image has."""
+    n_responses = len(sampling.patch_sizes) * REGIONS * len(codebook.words)
+    return {"responses": n_responses, "counts": REGIONS * codebook.n_concepts, "deep": DEEP_LENGTH}
 
 
 def image_list(images: Iterable[ImageLike]) -> list[ImageLike]:
@@ -94,21 +109,30 @@ def encode(
     sampling: Sampling,
     images: Sequence[ImageLike],
     n_jobs: int | None,
+    *,
+    kinds: Collection[str] = ("responses", "counts"),
     skips: bool = False,
     first: int = 0,
 ) -> Encoded:
     """An image that cannot be read raises, or with `skips` is logged and left out. `first` numbers the images."""
+    widths = {kind: width for kind, width in feature_widths(codebook, sampling).items() if kind in kinds}
+    network = Network() if "deep" in kinds else None
 
-    def attempt(image: ImageLike) -> tuple[Floats, Ints, Floats] | str:
+    def attempt(image: ImageLike) -> dict[str, Any] | str:
+        rows: dict[str, Any] = {}
         try:
-            return encode_image(codebook, sampling, image)
+            working = working_image(image) if widths.keys() != {"deep"} else None
+            shrunk = load_image(image, 2 * NETWORK_SIDE) if network else None
         except InputError as error:
             return str(error)
+        if working is not None:
+            rows["responses"], rows["counts"] = encode_concepts(codebook, sampling, working)
+        if network and shrunk is not None:
+            rows["deep"] = encode_deep(network, shrunk)
+        return rows
 
-    n_responses, n_counts = sampling.widths(codebook)
-    responses, skipped = np.empty((len(images), n_responses), np.float32), {}
-    columns: list[Ints] = [np.empty(0, np.int32)]
-    shares: list[Floats] = [np.empty(0, np.float32)]
+    dense = {kind: np.empty((len(images), width), np.float32) for kind, width in widths.items() if kind != "counts"}
+    counts, skipped = [], {}
     results = spread_map(attempt, map(portable, images) if active_cluster() else images, n_jobs)
     for index, result in enumerate(track(results, "Encoding", len(images))):
         if isinstance(result, str):
@@ -116,34 +140,51 @@ def encode(
             if not skips:
                 raise InputError(cause)
             skipped[index] = cause
-        else:
-            responses[len(columns) - 1] = result[0]
-            columns.append(result[1])
-            shares.append(result[2])
+            continue
+        for kind, matrix in dense.items():
+            matrix[index - len(skipped)] = result[kind]
+        if "counts" in widths:
+            counts.append(result["counts"])
     for cause in skipped.values():
         logger.warning("skipped: %s", cause)
-    is_read, starts = ~np.isin(np.arange(len(images)), list(skipped)), np.cumsum([len(each) for each in columns])
-    parts = np.concatenate(shares), np.concatenate(columns), starts.astype(sparse.get_index_dtype(maxval=starts[-1]))
-    return Encoded(responses[: len(starts) - 1], sparse.csr_array(parts, (len(starts) - 1, n_counts)), is_read)
+    n_read = len(images) - len(skipped)
+    features = {
+        kind: dense[kind][:n_read] if kind in dense else _stacked(counts, width) for kind, width in widths.items()
+    }
+    return Encoded(features, ~np.isin(np.arange(len(images)), list(skipped)))
 
 
-def encode_image(codebook: Codebook, sampling: Sampling, image: ImageLike) -> tuple[Floats, Ints, Floats]:
-    """An image's responses, and the columns and values of its counts that are not zero."""
-    pixels, n_scales = working_image(image), len(sampling.patch_sizes)
+def _stacked(rows: Sequence[Any], width: int) -> Any:
+    return sparse.vstack([sparse.csr_array((0, width), dtype=np.float32), *rows], format="csr")
+
+
+def encode_deep(network: Network, pixels: Bytes) -> Floats:
+    """The network's class token and its mean patch token, each of length 1."""
+    tokens = network.tokens(pixels, side=NETWORK_SIDE)
+    halves = tokens.summary, tokens.patches.mean(axis=(0, 1))
+    return np.concatenate([half / np.linalg.norm(half) for half in halves])
+
+
+def encode_concepts(codebook: Codebook, sampling: Sampling, pixels: Bytes) -> tuple[Floats, Any]:
+    """A working image's responses, and its counts as a sparse row."""
+    n_scales = len(sampling.patch_sizes)
     patches, groups, scored = _layout(pixels.shape[:2], tuple(sampling.patch_sizes), sampling.stride)
     descriptors = _core.describe_patches(pixels, patches)
     responses = np.zeros((n_scales, REGIONS, len(codebook.words)), np.float32)
     counts, nearest = np.zeros(REGIONS * codebook.n_concepts, np.float32), codebook.assign(descriptors)
     for view, classifiers in enumerate([codebook.classifiers, codebook.mirrored_classifiers]):
-        places, share, own = _VIEW_PLACES[view], _VIEW_SHARES[view], scored[view]
-        finest = classifiers.highest(descriptors[own], groups[own], 16 * n_scales).reshape(n_scales, 16, -1)[:, places]
+        places, share, rows = _VIEW_PLACES[view], _VIEW_SHARES[view], scored[view]
+        finest = classifiers.highest(descriptors[rows], groups[rows], 16 * n_scales).reshape(n_scales, 16, -1)[
+            :, places
+        ]
         quarters = finest.reshape(n_scales, 2, 2, 2, 2, -1).max(axis=(2, 4)).reshape(n_scales, 4, -1)
         responses += share * squashed(np.concatenate([quarters.max(axis=1, keepdims=True), quarters, finest], axis=1))
         columns = _REGIONS_OF[:, places[groups % 16]] * codebook.n_concepts + nearest[view]
         np.add.at(counts, columns.ravel(), np.float32(share))
     used = np.flatnonzero(counts > 0)
     roots = np.sqrt(counts[used])  # or sky and grass, which repeat one concept, outweigh an object
-    return (responses * _REGION_WEIGHTS[:, None]).ravel(), used.astype(np.int32), roots / roots.sum()
+    row = roots / roots.sum(), used.astype(np.int32), np.array([0, len(used)], np.int32)
+    return (responses * _REGION_WEIGHTS[:, None]).ravel(), sparse.csr_array(row, (1, len(counts)))
 
 
 def squashed(scores: Floats) -> Floats:

@@ -3,7 +3,7 @@
 Features are float32 rows, dense or CSR. `is_mapped` says whether they go through the map or are taken as they are.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from scipy.linalg.blas import ssyrk
 from sklearn.kernel_approximation import AdditiveChi2Sampler
 
 from levan.arrays import Floats
+from levan.parallel.threads import thread_map
 
 MAP_LENGTH = 3  # values that the map makes of each feature
+MAPPED_KINDS = ("responses", "counts")  # the other kinds of features are taken as they are
 CHUNK = 2_000_000  # features mapped at a time
 DENSE_SHARE = 0.04  # a column that is fuller than this is quicker to multiply with its zeros
 
@@ -44,6 +46,12 @@ def gram(features: Any, is_mapped: bool = True) -> Floats:
     for row in range(n):
         products[row, row:] = products[row:, row]
     return products
+
+
+def grams_by_kind(features: Mapping[str, Any], n_jobs: int | None) -> dict[str, Floats]:
+    """The Gram matrix of each kind of features."""
+    grams = thread_map(lambda kind: gram(features[kind], kind in MAPPED_KINDS), features, n_jobs)
+    return dict(zip(features, grams, strict=True))
 
 
 def combine_rows(features: Any, factors: Floats, is_mapped: bool = True) -> Floats:

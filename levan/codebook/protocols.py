@@ -1,28 +1,17 @@
 """The paper's experiments: accuracy on class folders, and mean average precision on VOC (section 4.2)."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from levan.arrays import Bools, Floats, Ints
-from levan.codebook.concepts import VisualConcepts
-from levan.codebook.encoding import encode
+from levan.arrays import Bools, Ints
 from levan.codebook.folders import flattened, read_folders, read_split
-from levan.codebook.kernels import gram
-from levan.codebook.machines import check_count, class_targets, fit_machines
-from levan.datasets.precision import average_precision
+from levan.codebook.multiple_kernels import check_count
 from levan.datasets.reading import read_dataset
 from levan.datasets.samples import label_key
 from levan.errors import InputError
-from levan.parallel.threads import one_blas_thread, thread_map
-from levan.runs.progress import track
-from levan.svm.linear import choose_classes
-
-logger = logging.getLogger(__name__)
 
 PAPER_TRAINING_IMAGES = 100
 
@@ -117,48 +106,3 @@ def _of_classes(images: list[Path], labels: list[str], rounds: list[tuple[Bools,
     if unseen := set(indices) - set(indices[rounds[0][0]]):
         raise InputError(f"the class {classes[min(unseen)]} has no images to train on")
     return Experiment(images, classes.tolist(), np.where(indices[:, None] == np.arange(len(classes)), 1, -1), rounds)
-
-
-def evaluate(concepts: VisualConcepts, experiment: Experiment, seed: int, n_jobs: int | None) -> dict[str, Any]:
-    """What `judge` gives. Each image is encoded once for all rounds."""
-    encoded = encode(concepts.codebook_, concepts.sampling(), experiment.images, n_jobs, skips=True)
-    if not encoded.is_read.any():
-        raise InputError("none of the images can be read")
-    logger.info("Comparing %d images", encoded.is_read.sum())
-    with one_blas_thread():
-        grams = list(thread_map(gram, [encoded.responses, encoded.counts], n_jobs))
-        return judge(grams, experiment, encoded.is_read, seed=seed, n_jobs=n_jobs)
-
-
-def judge(grams: Sequence[Floats], experiment: Experiment, is_read: Bools, **settings: Any) -> dict[str, Any]:
-    """The mean over the classes of their accuracy or their 11-point average precision, in each round and overall."""
-    targets, n_classes = experiment.targets[is_read], len(experiment.classes)
-    indices, figures, rounds = targets.argmax(axis=1), [], []
-    for masks in track(experiment.rounds, "Rounds"):
-        train, test = (np.flatnonzero(mask[is_read]) for mask in masks)
-        if not len(train) or not (is_tested := (targets[test] > 0).any(axis=0)).any():
-            raise InputError("too few of the images can be read")
-        wanted = targets[train] if experiment.is_multilabel else class_targets(indices[train], n_classes)
-        found = fit_machines([each[np.ix_(train, train)] for each in grams], wanted, **settings)
-        scores, own = found.scores([each[np.ix_(test, train)] for each in grams]), np.full(n_classes, np.nan)
-        guesses = choose_classes(np.arange(n_classes), scores[:, 0] if n_classes == 2 else scores)
-        for column in np.flatnonzero(is_tested):
-            truth = targets[test, column]
-            if experiment.is_multilabel:
-                own[column] = average_precision(scores[truth != 0, column], truth[truth != 0] > 0, eleven_point=True)
-            else:
-                own[column] = np.mean(guesses[truth > 0] == column)
-        figures.append(own)
-        choice = {"C": found.choice.C, "weight": found.choice.weight}
-        rounds.append({"mean": float(np.nanmean(own)), "train": len(train), "test": len(test)} | choice)
-    means, tested = [each["mean"] for each in rounds], np.isfinite(figures).any(axis=0)
-    return {
-        "measure": "average precision" if experiment.is_multilabel else "accuracy",
-        "mean": float(np.mean(means)),
-        "deviation": float(np.std(means)),
-        "classes": {
-            experiment.classes[i]: float(np.nanmean(np.array(figures)[:, i])) for i in np.flatnonzero(tested).tolist()
-        },
-        "rounds": rounds,
-        "skipped": [str(experiment.images[i]) for i in np.flatnonzero(~is_read).tolist()],
-    }
