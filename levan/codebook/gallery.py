@@ -1,8 +1,9 @@
 """What a codebook's words respond to in some images, for the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import normalize
@@ -15,10 +16,29 @@ from levan.codebook.model import Codebook, project
 from levan.codebook.patches import patch_boxes, working_image
 from levan.errors import InputError
 from levan.images.loading import ImageLike
-from levan.report.concepts import WordCard, patch_sheet, response_sheet
 
 EXAMPLES, MAPS = 2, 3  # patches of a concept, and images of a word
 STRIDE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class ResponseMap:
+    """An image with its patches' boxes, as fractions of it, their scores for one word, and their concepts."""
+
+    pixels: Bytes
+    boxes: Floats
+    scores: Floats
+    concepts: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class WordExamples:
+    """A word, the notes on its data, rows with a patch (an image and a box) for each concept, and its best images."""
+
+    word: str
+    notes: Mapping[str, Any]
+    patches: list[list[tuple[Bytes, Floats]]]
+    maps: list[ResponseMap]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +49,9 @@ class _View:
     points: Bytes
 
 
-def word_cards(
+def word_examples(
     codebook: Codebook, patch_sizes: Sequence[int], words: Sequence[str], images: Sequence[ImageLike]
-) -> Iterator[WordCard]:
+) -> Iterator[WordExamples]:
     """For each word, the patches of these images that are most typical of its concepts, and its strongest responses."""
     views = []
     for image in images:
@@ -53,7 +73,7 @@ def word_cards(
         order = np.argsort([distances for _, distances in nearest], axis=0, kind="stable")[:EXAMPLES]
         rows = [[(ranked[i].pixels, ranked[i].boxes[nearest[i][0][k]]) for k, i in enumerate(row)] for row in order]
         maps = [
-            (
+            ResponseMap(
                 view.pixels,
                 view.boxes,
                 view.scores[:, index].astype(float),
@@ -61,15 +81,15 @@ def word_cards(
             )
             for view in ranked[:MAPS]
         ]
-        yield WordCard(word, codebook.notes[index], patch_sheet(rows), response_sheet(maps))
+        yield WordExamples(word, codebook.notes[index], rows, maps)
 
 
 def _typical_patches(view: _View, centres: Bytes, word: int) -> tuple[Ints, Floats]:
-    """For each concept a patch, and how unlike it that is. Its own positive patches come first.
+    """For each concept a patch, and its dissimilarity to it. Its own positive patches come first.
 
-    Likeness is the angle about the mean patch, since by distance the blandest patch is the nearest to most concepts.
+    Similarity is the angle about the mean patch, since by distance the blandest patch is the nearest to most concepts.
     """
     points, means = (normalize(each.astype(np.float32) - MIDDLE) for each in (view.points, centres))
-    is_own = Centres(centres).nearest(view.points)[0] == np.arange(len(centres))[:, None]
-    unlike = -means @ points.T - (is_own & (view.scores[:, word] > 0))
-    return unlike.argmin(axis=1), unlike.min(axis=1)
+    is_member = Centres(centres).nearest(view.points)[0] == np.arange(len(centres))[:, None]
+    dissimilarity = -means @ points.T - (is_member & (view.scores[:, word] > 0))
+    return dissimilarity.argmin(axis=1), dissimilarity.min(axis=1)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageOps
 
 from levan.arrays import Bytes, Floats, Ints
+from levan.codebook.gallery import ResponseMap, WordExamples
 from levan.report.pages import picture_address, render
 
 _PATCH, _BAR, _GAP, _HEIGHT = 56, 6, 2, 104  # pixels
@@ -25,16 +26,12 @@ class WordCard:
     maps: str
 
 
-def write_report(
-    path: Path,
-    title: str,
-    cards: Sequence[WordCard],
-    result: Mapping[str, Any] | None = None,
-    notice: str = "",
-    overwrite: bool = False,
-) -> None:
-    """`result` is that of an evaluation."""
-    render("concepts.html", path, overwrite=overwrite, title=title, cards=cards, result=result, notice=notice)
+def word_card(examples: WordExamples) -> WordCard:
+    return WordCard(examples.word, examples.notes, patch_sheet(examples.patches), response_sheet(examples.maps))
+
+
+def write_report(path: Path, title: str, cards: Sequence[WordCard], notice: str = "", overwrite: bool = False) -> None:
+    render("concepts.html", path, overwrite=overwrite, title=title, cards=cards, notice=notice)
 
 
 def patch_sheet(rows: Sequence[Sequence[tuple[Bytes, Floats]]]) -> str:
@@ -50,13 +47,11 @@ def patch_sheet(rows: Sequence[Sequence[tuple[Bytes, Floats]]]) -> str:
     return picture_address(sheet)
 
 
-def response_sheet(maps: Sequence[tuple[Bytes, Floats, Floats, Ints]]) -> str:
-    """Each image, then the concepts of its positive patches, then the classifier's response.
-
-    With an image come the boxes of its patches, their scores, and their concepts.
-    """
+def response_sheet(maps: Sequence[ResponseMap]) -> str:
+    """Each image, then the concepts of its positive patches, then the classifier's response."""
     pictures = []
-    for pixels, boxes, scores, concepts in maps:
+    for each in maps:
+        pixels, boxes, scores, concepts = each.pixels, each.boxes, each.scores, each.concepts
         size = round(_HEIGHT * min(1.5, pixels.shape[1] / pixels.shape[0])), _HEIGHT
         photo = Image.fromarray(pixels).resize(size, Image.Resampling.BOX)
         marked = photo.convert("L").point(lambda value: value // 2).convert("RGB")
@@ -66,9 +61,8 @@ def response_sheet(maps: Sequence[tuple[Bytes, Floats, Floats, Ints]]) -> str:
         ):
             pen.rectangle((x - 1.5, y - 1.5, x + 1.5, y + 1.5), _colour(int(concept)))
         across, down = (_covered(boxes[:, i], boxes[:, i + 2]) for i in (0, 1))
-        mean = (
-            (down.T * (0.5 + scores / 4).clip(0, 1)) @ across / (down.T @ across).clip(1)
-        )  # of the patches that cover each cell
+        n_covering = (down.T @ across).clip(1)
+        mean = (down.T * (0.5 + scores / 4).clip(0, 1)) @ across / n_covering
         heat = Image.fromarray((255 * mean).astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
         pictures += [photo, marked, ImageOps.colorize(heat, "#000020", "#ffff60", "#c02060")]
     lefts = np.cumsum([0, *(picture.width + _GAP * (5 if i % 3 == 2 else 1) for i, picture in enumerate(pictures))])

@@ -3,12 +3,15 @@
 import json
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from levan.app.options import Jobs, Overwrite, Scheduler
+from levan.app.options import Features, Jobs, Overwrite, Scheduler
 from levan.errors import InputError
+
+if TYPE_CHECKING:
+    from levan.codebook.evaluation import ClassificationResult
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +34,7 @@ def _given(text: str, metavar: str) -> Any:
 def evaluate(
     dataset: Annotated[Path, typer.Argument(help="A subfolder a class, train/ and test/ of those, or a VOC folder.")],
     codebook: CodebookFile = None,
+    features: Features = "hog",
     train_per_class: Annotated[int | None, _count("Images of a class to train on.", "half, at most 100")] = None,
     test_per_class: Annotated[int | None, _count("Images of a class to test on.", "the rest")] = None,
     rounds: Annotated[int | None, _count("Splits to average over.", "10")] = None,
@@ -40,7 +44,7 @@ def evaluate(
     train_split: Annotated[str | None, _given("VOC's images to train on, by default trainval.", "NAME")] = None,
     test_split: Annotated[str | None, _given("VOC's images to test on, by default test.", "NAME")] = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a page of the result and concepts.")
+        Path | None, typer.Option(metavar="FILE", help="Write a page of the result, its mistakes and the concepts.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes the splits.")] = 0,
@@ -49,7 +53,7 @@ def evaluate(
     scheduler: Scheduler = None,
 ) -> None:
     """Measure how well a codebook classifies labelled images."""
-    from levan.codebook import protocols
+    from levan.codebook import evaluation, protocols
     from levan.codebook.concepts import VisualConcepts
     from levan.datasets.folder import split_name
     from levan.files.outputs import check_outputs
@@ -78,22 +82,23 @@ def evaluate(
         folders = [parts["train"], held_out] if held_out else [dataset]
         experiment = protocols.random_splits(folders, train_per_class, test_per_class, rounds or 10, seed)
     with use_scheduler(scheduler):
-        result = protocols.evaluate(concepts, experiment, seed, jobs)
-    print(json.dumps(result, indent=2) if as_json else _table(result))
+        result = evaluation.evaluate(concepts, experiment, features, seed, jobs)
+    print(json.dumps(result.to_dict(), indent=2) if as_json else _table(result))
     if report:
-        from levan.codebook.gallery import word_cards
-        from levan.report.concepts import write_report
+        from levan.codebook.gallery import word_examples
+        from levan.report.classification import write_report
 
-        sample = experiment.images[:: 1 + len(experiment.images) // REPORT_IMAGES]
-        cards = word_cards(concepts.codebook_, concepts.patch_sizes, concepts.codebook_.words, sample)
-        write_report(report, dataset.resolve().name, list(cards), result, overwrite=overwrite)
+        uses_concepts = any(each["deep_weight"] < 1 for each in result.rounds)
+        sample = experiment.images[:: 1 + len(experiment.images) // REPORT_IMAGES] if uses_concepts else []
+        words = word_examples(concepts.codebook_, concepts.patch_sizes, concepts.codebook_.words, sample)
+        write_report(report, dataset.resolve().name, result, words, overwrite)
         logger.info("Wrote %s", report)
 
 
-def _table(result: dict[str, Any]) -> str:
-    width, rounds = max(5, *map(len, result["classes"])), result["rounds"]
-    lines = [f"{'class':{width}}  {result['measure']}"]
-    lines += [f"{name:{width}}  {100 * figure:5.1f}" for name, figure in result["classes"].items()]
-    spread = f" +- {100 * result['deviation']:.1f} over {len(rounds)} rounds" if len(rounds) > 1 else ""
+def _table(result: "ClassificationResult") -> str:
+    width, rounds = max(5, *map(len, result.classes)), result.rounds
+    lines = [f"{'class':{width}}  {result.measure}"]
+    lines += [f"{name:{width}}  {100 * figure:5.1f}" for name, figure in result.classes.items()]
+    deviation = f" +- {100 * result.deviation:.1f} over {len(rounds)} rounds" if len(rounds) > 1 else ""
     counts = f"({rounds[0]['train']} images to train on, {rounds[0]['test']} to test on)"
-    return "\n".join([*lines, f"{'mean':{width}}  {100 * result['mean']:5.1f}{spread} {counts}"])
+    return "\n".join([*lines, f"{'mean':{width}}  {100 * result.mean:5.1f}{deviation} {counts}"])

@@ -124,15 +124,15 @@ def _report(
     jobs: int | None,
     overwrite: bool,
 ) -> None:
-    from levan.codebook.gallery import word_cards
+    from levan.codebook.gallery import word_examples
     from levan.parallel.cluster import spread_map
-    from levan.report.concepts import WordCard, write_report
+    from levan.report.concepts import WordCard, word_card, write_report
     from levan.runs.progress import track
 
     codebook, sizes = concepts.codebook_, concepts.patch_sizes
 
     def card(item: tuple[str, Sequence[Path]]) -> list[WordCard]:
-        return list(word_cards(codebook, sizes, item[:1], item[1]))
+        return list(map(word_card, word_examples(codebook, sizes, item[:1], item[1])))
 
     items = [(word, groups[word][:REPORT_IMAGES]) for word in codebook.words if word in groups]
     cards = [each for found in track(spread_map(card, items, jobs), "Report", len(items)) for each in found]
