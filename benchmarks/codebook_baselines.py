@@ -17,12 +17,13 @@ from sklearn.cluster import MiniBatchKMeans
 import levan
 from levan import _core
 from levan.codebook.encoding import encode
+from levan.codebook.evaluation import run_rounds
 from levan.codebook.folders import read_folders
-from levan.codebook.kernels import gram
-from levan.codebook.matching import Linear
+from levan.codebook.kernels import grams_by_kind
+from levan.codebook.matching import QuantisedLinear
 from levan.codebook.model import project
 from levan.codebook.patches import working_image
-from levan.codebook.protocols import judge, random_splits
+from levan.codebook.protocols import random_splits
 from levan.codebook.words import cluster
 
 PATCHES = 150  # of each image, as many as a bag has
@@ -44,7 +45,7 @@ def baselines(concepts, groups, count):
         "KMS-ALL": np.rint(together.fit(np.concatenate(points).astype(np.float32)).cluster_centers_).astype(np.uint8),
         "KMS-SUB": np.concatenate([cluster(each, own.centres.shape[1], 0) for each in points]),
     }
-    unused = Linear(own.classifiers.weights[:1], own.classifiers.scales[:1], own.classifiers.offsets[:1])
+    unused = QuantisedLinear(own.classifiers.weights[:1], own.classifiers.scales[:1], own.classifiers.offsets[:1])
     return {name: replace(own, words=("",), classifiers=unused, centres=each[None]) for name, each in centres.items()}
 
 
@@ -54,16 +55,16 @@ def main(codebook, words, train, test, count=500):
     given = replace(shuffled, rounds=[(is_train, ~is_train)])
 
     def report(name, grams, is_read, weight):
-        first, second = (judge(grams, each, is_read, weight=weight) for each in (given, shuffled))
-        print(f"{name:24}{first['mean']:.1%}   {second['mean']:.1%} +- {second['deviation']:.1%}", flush=True)
+        first, second = (run_rounds(grams, each, is_read, weight=weight) for each in (given, shuffled))
+        print(f"{name:24}{first.mean:.1%}   {second.mean:.1%} +- {second.deviation:.1%}", flush=True)
 
     encoded = encode(concepts.codebook_, concepts.sampling(), given.images, None)
-    grams = [gram(encoded.responses), gram(encoded.counts)]
+    grams = grams_by_kind(encoded.features, None)
     for name, weight in ("visual concepts", None), ("  classifiers alone", 1), ("  clusters alone", 0):
         report(name, grams, encoded.is_read, weight)
     for name, baseline in baselines(concepts, read_folders(Path(words)), int(count)).items():
-        encoded = encode(baseline, concepts.sampling(), given.images, None)
-        report(name, [gram(encoded.counts)] * 2, encoded.is_read, 0)
+        encoded = encode(baseline, concepts.sampling(), given.images, None, kinds=["counts"])
+        report(name, grams_by_kind(encoded.features, None), encoded.is_read, 0)
 
 
 if __name__ == "__main__":

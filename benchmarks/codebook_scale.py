@@ -19,7 +19,7 @@ import numpy as np
 
 import levan
 from levan.codebook.folders import flattened, read_folders
-from levan.codebook.matching import Linear
+from levan.codebook.matching import QuantisedLinear
 from levan.images.listing import list_images
 
 IMAGES = 420  # of which about 400 are left without the duplicates
@@ -30,7 +30,9 @@ def with_words(count, jobs):
     own = concepts.codebook_
     rows = np.arange(count) % len(own.words)
     centres = (own.centres[rows] + random.integers(-3, 4, own.centres[rows].shape)).clip(0, 127).astype(np.uint8)
-    classifiers = Linear(own.classifiers.weights[rows], own.classifiers.scales[rows], own.classifiers.offsets[rows])
+    classifiers = QuantisedLinear(
+        own.classifiers.weights[rows], own.classifiers.scales[rows], own.classifiers.offsets[rows]
+    )
     names, notes = tuple(map(str, range(count))), ({},) * count
     concepts.codebook_ = replace(own, words=names, classifiers=classifiers, centres=centres, notes=notes)
     return concepts

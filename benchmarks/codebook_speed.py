@@ -21,7 +21,7 @@ import levan
 from levan import _core
 from levan.codebook.bags import choose_patches
 from levan.codebook.folders import read_folders
-from levan.codebook.matching import Linear
+from levan.codebook.matching import QuantisedLinear
 from levan.codebook.patches import patch_boxes, working_image
 from levan.codebook.pool import describe_bag
 from levan.images.listing import list_images
@@ -71,7 +71,9 @@ def encoding():
     patches = sum(len(each) for path in PHOTOS for each in concepts.sampling().patches(working_image(path).shape))
     for count in len(own.words), 716:
         rows = np.arange(count) % len(own.words)
-        classifiers = Linear(own.classifiers.weights[rows], own.classifiers.scales[rows], own.classifiers.offsets[rows])
+        classifiers = QuantisedLinear(
+            own.classifiers.weights[rows], own.classifiers.scales[rows], own.classifiers.offsets[rows]
+        )
         concepts.codebook_ = replace(
             own, words=tuple(map(str, range(count))), classifiers=classifiers, centres=own.centres[rows]
         )

@@ -17,6 +17,14 @@ Dataset = Annotated[Path, typer.Argument(help="A folder, or annotation file, in 
 Actions = Annotated[bool, typer.Option("--actions", help="Use VOC's action task, whose labels are what people do.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Cores to use.", show_default="all")]
 Fast = Annotated[bool, typer.Option("--fast", help="Search approximately, in a fraction of the time.")]
+FeaturesName = Annotated[
+    str,
+    typer.Option(
+        metavar="hog|deep",
+        callback=lambda name: name and name.lower(),
+        help="deep is far more accurate, and needs the extra levan\\[deep].",
+    ),
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace files that levan did not write, or that were changed since.")
 ]

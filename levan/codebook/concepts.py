@@ -153,7 +153,7 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
     def _learn(self, X: Iterable[ImageLike], y: Iterable[Any], known: Codebook | None) -> Self:
         from levan.codebook.learning import learn_codebook  # slow to import, and not needed to use a codebook
-        from levan.codebook.words import Recipe
+        from levan.codebook.words import ConceptSettings
 
         self._check_settings()
         images, words = image_list(X), [] if y is None or isinstance(y, str) else list(map(str, y))
@@ -164,9 +164,9 @@ class VisualConcepts(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             grouped[word].append(image)
         n_clusters = known.centres.shape[1] if known else int(self.n_clusters)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        recipe = Recipe(n_clusters, float(self.C), int(self.n_rounds), float(self.negative_ratio), seed)
+        settings = ConceptSettings(n_clusters, float(self.C), int(self.n_rounds), float(self.negative_ratio), seed)
         self.codebook_ = learn_codebook(
-            grouped, recipe, max_images=self.max_images, known=known, folder=self.work_dir, n_jobs=self.n_jobs
+            grouped, settings, max_images=self.max_images, known=known, folder=self.work_dir, n_jobs=self.n_jobs
         )
         return self
 

@@ -20,10 +20,10 @@ _FILE_NAME = re.compile(r"\S\.[a-z][a-z0-9]{2,3}$|^\S+[/\\]\S+$", re.IGNORECASE)
 def read_folders(folder: Path, skip: Path | None = None) -> dict[str, list[Path]]:
     """The images at any depth of each subfolder, by its name. `skip` is a run's folder, which may lie among them."""
     found, loose = defaultdict(list), 0
-    own = [skip.absolute() / name for name in ("stages", "downloads")] if skip else []
+    run_folders = [skip.absolute() / name for name in ("stages", "downloads")] if skip else []
     for path in list_images(folder):
         name, *below = path.relative_to(folder).parts
-        if any(map(path.absolute().is_relative_to, own)):
+        if any(map(path.absolute().is_relative_to, run_folders)):
             continue
         if below:
             found[unicodedata.normalize("NFC", name)].append(path)
@@ -38,7 +38,9 @@ def read_folders(folder: Path, skip: Path | None = None) -> dict[str, list[Path]
 
 def flattened(groups: Mapping[str, Sequence[Path]]) -> tuple[list[Path], list[str]]:
     """The images, and the name of the group of each."""
-    return [path for own in groups.values() for path in own], [name for name, own in groups.items() for _ in own]
+    return [path for group in groups.values() for path in group], [
+        name for name, group in groups.items() for _ in group
+    ]
 
 
 def read_split(listing: Path, images: Sequence[Path]) -> list[int]:

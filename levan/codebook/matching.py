@@ -25,7 +25,7 @@ class Cacheless:
 
 @storable
 @dataclass(frozen=True, eq=False)
-class Linear(Cacheless):
+class QuantisedLinear(Cacheless):
     """The functions `(weights @ x) * scales + offsets` of bytes x from 0 to 127, with `weights` from -127 to 127."""
 
     weights: NDArray[np.int8]
@@ -33,7 +33,7 @@ class Linear(Cacheless):
     offsets: Floats
 
     @classmethod
-    def rounded(cls, weights: Floats, offsets: Floats, typical: Floats) -> "Linear":
+    def rounded(cls, weights: Floats, offsets: Floats, typical: Floats) -> "QuantisedLinear":
         """The nearest such functions. They are exact at `typical`."""
         scales = (np.abs(weights).max(axis=1) / 127).clip(1e-30).astype(np.float32)
         steps = np.rint(weights / scales[:, None])
@@ -41,7 +41,7 @@ class Linear(Cacheless):
         return cls(steps.astype(np.int8), scales, offsets.astype(np.float32))
 
     @classmethod
-    def stacked(cls, parts: Sequence["Linear"]) -> "Linear":
+    def stacked(cls, parts: Sequence["QuantisedLinear"]) -> "QuantisedLinear":
         columns = zip(*((part.weights, part.scales, part.offsets) for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 

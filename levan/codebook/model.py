@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Bytes, Ints
-from levan.codebook.matching import MIDDLE, Cacheless, Centres, Linear
+from levan.codebook.matching import MIDDLE, Cacheless, Centres, QuantisedLinear
 from levan.codebook.patches import LENGTH, MIRRORED
 from levan.errors import InputError
 from levan.files.archives import Arrays, read_archive
 
 FORMAT_VERSION = 1
 MAX_WORDS, MAX_CLUSTERS, MAX_DIMENSIONS = 10_000, 100, 512
-SPREAD = 18  # the root mean square of a point's coordinates, about the middle
+RADIUS = 18  # the root mean square of a point's coordinates, about the middle
 BUNDLED = Path(__file__).with_name("default.levan")
 NAME_IN_RUN = "codebook.levan"
 
@@ -37,8 +37,8 @@ class Codebook(Cacheless):
     """
 
     words: tuple[str, ...]
-    classifiers: Linear
-    projection: Linear
+    classifiers: QuantisedLinear
+    projection: QuantisedLinear
     centres: Bytes
     notes: tuple[dict[str, Any], ...]
 
@@ -55,13 +55,13 @@ class Codebook(Cacheless):
         return Centres(self.centres.reshape(self.n_concepts, -1))
 
     @cached_property
-    def mirrored_classifiers(self) -> Linear:
+    def mirrored_classifiers(self) -> QuantisedLinear:
         """They respond to a patch as the classifiers do to its mirror image."""
         return replace(self.classifiers, weights=self.classifiers.weights[:, MIRRORED])
 
     def joined(self, later: "Codebook") -> "Codebook":
         """These words, then those of a codebook with the same projection."""
-        classifiers = Linear.stacked([self.classifiers, later.classifiers])
+        classifiers = QuantisedLinear.stacked([self.classifiers, later.classifiers])
         centres = np.concatenate([self.centres, later.centres])
         return Codebook(self.words + later.words, classifiers, self.projection, centres, self.notes + later.notes)
 
@@ -82,9 +82,9 @@ class Codebook(Cacheless):
         if not (len(set(words)) == len(words) == len(notes) == n_words and all(type(word) is str for word in words)):
             raise InputError(f"it does not name {n_words} different words")
 
-        def linear(name: str, count: int) -> Linear:
+        def linear(name: str, count: int) -> QuantisedLinear:
             weights = checked_array(arrays, f"{name}.weights", (count, LENGTH), np.int8, 127)
-            return Linear(
+            return QuantisedLinear(
                 weights, *(checked_array(arrays, f"{name}.{part}", (count,)) for part in ("scales", "offsets"))
             )
 
@@ -101,10 +101,10 @@ def open_codebook(path: str | os.PathLike[str] | None) -> AbstractContextManager
     return read_archive(path, "codebook", FORMAT_VERSION)
 
 
-def project(projection: Linear, descriptors: Bytes) -> Bytes:
+def project(projection: QuantisedLinear, descriptors: Bytes) -> Bytes:
     """Points on a sphere, so that how a patch differs from the mean counts, and not by how much."""
     points = projection(descriptors)
-    points *= SPREAD / np.sqrt(np.einsum("ij,ij->i", points, points) / points.shape[1]).clip(1e-6)[:, None]
+    points *= RADIUS / np.sqrt(np.einsum("ij,ij->i", points, points) / points.shape[1]).clip(1e-6)[:, None]
     points += MIDDLE + 0.5
     return points.clip(1, 127, out=points).astype(np.uint8)
 

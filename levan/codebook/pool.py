@@ -24,7 +24,7 @@ SMALL = 2000  # images: a pool is not trimmed below this
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class NegativePool:
     """Descriptors in a file, word after word. The rows of word i run from `starts[i]` to `starts[i + 1]`."""
 
     path: Path
@@ -62,7 +62,9 @@ def pool_shares(sizes: Ints, is_learned: Sequence[bool], ratio: float) -> Ints:
     return given
 
 
-def open_pool(images: Mapping[str, Sequence[ImageLike]], store: Store, key: str, seed: int, n_jobs: int | None) -> Pool:
+def open_pool(
+    images: Mapping[str, Sequence[ImageLike]], store: Store, key: str, seed: int, n_jobs: int | None
+) -> NegativePool:
     """The bags of these images, described first unless the store has them."""
     path = store.folder / "pool" / f"{key}.bytes"
 
@@ -73,7 +75,7 @@ def open_pool(images: Mapping[str, Sequence[ImageLike]], store: Store, key: str,
             return np.empty((0, LENGTH), np.uint8)
 
     def write() -> Iterator[int]:
-        items = [(word, index, image) for word, own in images.items() for index, image in enumerate(own)]
+        items = [(word, index, image) for word, group in images.items() for index, image in enumerate(group)]
         with atomic_write(path) as file:
             for bag in track(spread_map(describe, items, n_jobs), "Negative bags", len(items)):
                 file.write(bag.tobytes())
@@ -84,6 +86,6 @@ def open_pool(images: Mapping[str, Sequence[ImageLike]], store: Store, key: str,
         starts = np.cumsum([0, *write()])[np.cumsum([0, *map(len, images.values())])]
         store.save("pool", key, (starts, file_digest(path)))
     if not starts[-1]:
-        first = next(image for own in images.values() for image in own)
+        first = next(image for group in images.values() for image in group)
         working_image(first)  # raises, and names the cause
-    return Pool(path, starts)
+    return NegativePool(path, starts)

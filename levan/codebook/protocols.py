@@ -48,18 +48,18 @@ def random_splits(
     """`n_train` images of each class to train on, by default half but at most 100, and the rest to test on."""
     groups: dict[str, list[Path]] = {}
     for folder in folders:
-        for name, own in read_folders(folder).items():
-            groups.setdefault(name, []).extend(own)
+        for name, group in read_folders(folder).items():
+            groups.setdefault(name, []).extend(group)
     random = np.random.default_rng(seed)
-    counts = {name: n_train or min(PAPER_TRAINING_IMAGES, max(1, len(own) // 2)) for name, own in groups.items()}
-    for name, own in groups.items():
-        if len(own) <= counts[name]:
+    counts = {name: n_train or min(PAPER_TRAINING_IMAGES, max(1, len(group) // 2)) for name, group in groups.items()}
+    for name, group in groups.items():
+        if len(group) <= counts[name]:
             raise InputError(
-                f"{name} has {len(own)} images, which leaves none to test on after {counts[name]} to train on"
+                f"{name} has {len(group)} images, which leaves none to test on after {counts[name]} to train on"
             )
     rounds = []
     for _ in range(n_rounds):
-        places = np.concatenate([random.permutation(len(own)) - counts[name] for name, own in groups.items()])
+        places = np.concatenate([random.permutation(len(group)) - counts[name] for name, group in groups.items()])
         rounds.append((places < 0, (places >= 0) & (places < (n_test or len(places)))))
     return _of_classes(*flattened(groups), rounds)
 

@@ -10,10 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
 from levan.arrays import Bytes, Floats
-from levan.codebook.matching import Linear
+from levan.codebook.matching import QuantisedLinear
 from levan.codebook.model import project
 from levan.codebook.patches import COLOURS, LENGTH, MIRRORED, working_image
-from levan.codebook.pool import Pool, describe_bag, seeded
+from levan.codebook.pool import NegativePool, describe_bag, seeded
 from levan.errors import InputError
 from levan.images.duplicates import find_repeats, fingerprint
 from levan.images.loading import ImageLike
@@ -31,7 +31,7 @@ TOLERANCE, MAX_PASSES = 0.03, 60
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ConceptSettings:
     """The parameters of `VisualConcepts` that learning depends on."""
 
     n_clusters: int
@@ -43,16 +43,16 @@ class Recipe:
 
 @storable
 @dataclass(frozen=True, eq=False)
-class Learned:
+class WordConcepts:
     """A word's concepts, and counts of what they came from. With no readable image there is only `skipped`."""
 
-    classifier: Linear | None
+    classifier: QuantisedLinear | None
     centres: Bytes
     counts: dict[str, int]
     skipped: list[str]
 
 
-def fit_projection(descriptors: Bytes, seed: int) -> Linear:
+def fit_projection(descriptors: Bytes, seed: int) -> QuantisedLinear:
     """Principal components, mostly whitened: half that mirroring leaves alone, then half that it negates.
 
     Each half is turned at random, so that all its coordinates have the same spread.
@@ -66,18 +66,24 @@ def fit_projection(descriptors: Bytes, seed: int) -> Linear:
     covariance += covariance[MIRRORED][:, MIRRORED]
     halves, random = [], np.random.default_rng(seed)
     for sign in 1, -1:
-        own = covariance + sign * covariance[MIRRORED]
-        axes, variances, _ = randomized_svd(own, DIMENSIONS // 2, n_iter=3, random_state=seed)
+        symmetric = covariance + sign * covariance[MIRRORED]
+        axes, variances, _ = randomized_svd(symmetric, DIMENSIONS // 2, n_iter=3, random_state=seed)
         turn = np.linalg.qr(random.normal(size=(DIMENSIONS // 2,) * 2))[0]
         half = turn @ (axes * variances ** (-WHITENING / 2)).T * weights
         halves.append(half + sign * half[:, MIRRORED])  # exactly even or odd, whatever the rounding
     matrix = np.concatenate(halves)
-    return Linear.rounded(matrix, -matrix @ mean, mean)
+    return QuantisedLinear.rounded(matrix, -matrix @ mean, mean)
 
 
 def learn_word(
-    word: str, images: Sequence[ImageLike], pool: Pool, place: int, projection: Linear, recipe: Recipe, threads: int
-) -> Learned:
+    word: str,
+    images: Sequence[ImageLike],
+    pool: NegativePool,
+    place: int,
+    projection: QuantisedLinear,
+    settings: ConceptSettings,
+    threads: int,
+) -> WordConcepts:
     """`place` is the word's own among those of the pool."""
 
     def describe(index: int) -> tuple[Bytes, Bytes] | str:
@@ -85,24 +91,24 @@ def learn_word(
             pixels = working_image(images[index])
         except InputError as error:
             return str(error)
-        return describe_bag(pixels, recipe.seed, word, index), fingerprint(pixels[::2, ::2])
+        return describe_bag(pixels, settings.seed, word, index), fingerprint(pixels[::2, ::2])
 
     results = list(thread_map(describe, range(len(images)), threads))
     skipped = [result for result in results if isinstance(result, str)]
     read = [result for result in results if not isinstance(result, str)]
     if not read:
-        return Learned(None, np.empty(0, np.uint8), {}, skipped)
+        return WordConcepts(None, np.empty(0, np.uint8), {}, skipped)
     bags = [
         bag for (bag, _), is_repeat in zip(read, find_repeats([each[1] for each in read]), strict=True) if not is_repeat
     ]
     starts = np.cumsum([0, *map(len, bags)], dtype=np.int64)
-    negatives = pool.others(place, int(np.ceil(recipe.negative_ratio * starts[-1])), seeded(recipe.seed, word))
+    negatives = pool.others(place, int(np.ceil(settings.negative_ratio * starts[-1])), seeded(settings.seed, word))
     if not len(negatives):
         raise InputError("no other word has an image that can be read")
 
     labels = np.repeat(np.array([1, -1], np.int8), [starts[-1], len(negatives)])
     rows = [(bag, np.arange(len(bag), dtype=np.int64)) for bag in bags] + [(pool.rows(), negatives)]
-    cost = recipe.C * COST_UNIT / len(labels)  # on the mean loss, so that C suits any number of images
+    cost = settings.C * COST_UNIT / len(labels)  # on the mean loss, so that C suits any number of images
     found = solve_rows(
         rows,
         labels,
@@ -110,20 +116,22 @@ def learn_word(
         bias=BIAS,
         tolerance=TOLERANCE,
         max_passes=MAX_PASSES,
-        seed=recipe.seed,
+        seed=settings.seed,
         bag_starts=starts,
-        rounds=recipe.n_rounds,
+        rounds=settings.n_rounds,
         is_balanced=True,  # or the positives dwindle with each round
     )
     weights, scores = found.weights[0].astype(np.float64), found.scores[: starts[-1]]
-    classifier = Linear.rounded(weights[None, :-1], BIAS * weights[-1:], np.mean([bag.mean(axis=0) for bag in bags], 0))
+    classifier = QuantisedLinear.rounded(
+        weights[None, :-1], BIAS * weights[-1:], np.mean([bag.mean(axis=0) for bag in bags], 0)
+    )
 
     n_positive = int((scores > 0).sum())
-    best = np.argsort(-scores, kind="stable")[: max(n_positive, 5 * recipe.n_clusters)]
+    best = np.argsort(-scores, kind="stable")[: max(n_positive, 5 * settings.n_clusters)]
     points = np.concatenate([project(projection, bag) for bag in bags])[np.sort(best)]
     counts = {"images": len(bags), "duplicates": len(read) - len(bags), "unreadable": len(skipped)}
     counts |= {"patches": int(starts[-1]), "positives": n_positive, "negatives": len(negatives)}
-    return Learned(classifier, cluster(points, recipe.n_clusters, recipe.seed), counts, skipped)
+    return WordConcepts(classifier, cluster(points, settings.n_clusters, settings.seed), counts, skipped)
 
 
 def cluster(points: Bytes, count: int, seed: int) -> Bytes:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageOps
 
-from levan.arrays import Bytes, Floats, Ints
+from levan.arrays import Bytes, Floats
 from levan.codebook.gallery import ResponseMap, WordExamples
 from levan.report.pages import picture_address, render
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import sklearn
@@ -10,7 +12,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 import levan
 from levan.codebook import classifier, kernels
 from levan.codebook.folders import flattened, read_folders
-from levan.codebook.machines import class_targets, fit_machines
+from levan.codebook.multiple_kernels import class_targets, fit_svms
+from levan.codebook.probabilities import PlattScaling, fit_platt
 
 
 def test_it_classifies_and_survives_a_file(codebook, train, held_out, tmp_path, monkeypatch):
@@ -100,7 +103,8 @@ def test_cross_validation_favours_the_kernel_that_helps(useful):
     rng, y = np.random.default_rng(0), np.arange(150) % 3
     features = rng.normal(size=(2, 150, 60)).astype(np.float32)
     features[useful, :, :3] += 2 * np.eye(3)[y]
-    weight = fit_machines([each @ each.T for each in features], class_targets(y, 3)).choice.weight
+    grams = {kind: rows @ rows.T for kind, rows in zip(("responses", "counts"), features, strict=True)}
+    weight = fit_svms(grams, class_targets(y, 3)).hyperparameters.weight
     assert weight < 0.5 if useful else weight > 0.5
 
 
@@ -123,9 +127,59 @@ def test_gram_matrices_in_chunks(monkeypatch):
         ({}, 2, ["a"], "2 images and 1 labels"),
         ({}, 20_001, np.arange(20_001) % 2, "over the limit"),
         ({"weight": 2}, 2, [0, 1], "weight must be"),
+        ({"features": "sift"}, 2, [0, 1], "features must be"),
         ({"cv": 1}, 2, [0, 1], "cv must be"),
     ],
 )
 def test_wrong_input_is_refused_before_any_image_is_read(codebook, settings, count, labels, message):
     with pytest.raises(levan.InputError, match=message):
         levan.VisualConceptClassifier(codebook, **settings).fit(["lost.jpg"] * count, labels)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_probabilities_agree_with_predictions_and_survive_a_file(codebook, train, held_out, tmp_path, n_classes):
+    model = levan.VisualConceptClassifier(codebook).fit(*(column[: 6 * n_classes] for column in train))
+    chances = model.predict_proba(held_out[0])
+    assert chances.shape == (12, n_classes)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert list(model.classes_[chances.argmax(axis=1)]) == list(model.predict(held_out[0]))
+    assert 0.7 < chances[:4, 0].mean() < 0.999
+    model.save(tmp_path / "model.levan")
+    assert np.array_equal(model.load(tmp_path / "model.levan").predict_proba(held_out[0]), chances)
+
+
+def test_one_image_a_class_gives_no_probabilities(codebook, train):
+    model = levan.VisualConceptClassifier(codebook).fit(train[0][::6], train[1][::6])
+    assert model.predictions(train[0][:1])[0][0].probability is None
+    with pytest.raises(levan.InputError, match="two or more images of each class"):
+        model.predict_proba(train[0][:1])
+
+
+@pytest.mark.parametrize("is_multilabel", [False, True])
+def test_platt_scaling_recovers_true_probabilities(is_multilabel):
+    rng, truth = np.random.default_rng(0), PlattScaling(2.5, -0.7 * is_multilabel)
+    scores = rng.normal(size=(4000, 3))
+    chances = truth.probabilities(scores, is_multilabel)
+    is_true = rng.random(scores.shape) < chances if is_multilabel else rng.multinomial(1, chances)
+    fitted = fit_platt(scores, np.where(is_true, 1, -1), is_multilabel)
+    np.testing.assert_allclose(fitted.probabilities(scores, is_multilabel), chances, atol=0.03)
+
+
+@pytest.mark.usefixtures("network")
+def test_deep_features_tell_like_rooms_apart(shared, tmp_path):
+    scenes = read_folders(shared / "data/scene15")
+    rooms = "Bedroom", "Kitchen", "LivingRoom", "Office"
+    first, second = (flattened({name: scenes[name][part] for name in rooms}) for part in (slice(4), slice(4, 10)))
+    model = levan.VisualConceptClassifier(features="deep").fit(*first)
+    model.save(tmp_path / "model.levan")
+    loaded = levan.VisualConceptClassifier.load(tmp_path / "model.levan")
+    assert loaded.features == "deep"
+    assert loaded.score(*second) > 0.85
+    assert np.array_equal(loaded.predict_proba(second[0][:2]), model.predict_proba(second[0][:2]))
+
+
+def test_a_version_2_file_gives_what_it_gave():
+    y, x = np.mgrid[:400, :400]
+    image = np.dstack([(x * y // 97) % 256, (x // 25 + y // 40) % 2 * 200, (x + 3 * y) % 256]).astype(np.uint8)
+    model = levan.VisualConceptClassifier.load(Path(__file__).with_name("formats") / "classifier-2.levan")
+    np.testing.assert_allclose(model.predict_proba([image])[0], FROZEN, atol=0.03)

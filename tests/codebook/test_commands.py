@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from importlib.resources import files
@@ -76,6 +77,15 @@ def test_classify(run):
     assert all(Path(path).parent.name == label for path, label, _ in rows)
     assert run("classify", "a.levan", "scenes/test")[1] == output
 
+    assert run("classify", "a.levan", "scenes/test", "--out", "found.json")[:2] == (0, "")
+    records = json.loads(Path("found.json").read_text())
+    assert sum(bool(record["error"]) for record in records) == len(BAD)
+    best = [record["classes"][0] for record in records if not record["error"]]
+    assert [[each["label"], f"{each['score']:.3f}"] for each in best] == [row[1:] for row in rows]
+    assert run("classify", "a.levan", "scenes/test", "--out", "found.CSV")[0] == 0
+    table = list(csv.DictReader(Path("found.CSV").read_text("utf-8-sig").splitlines()))
+    assert [float(row["probability"]) for row in table] == pytest.approx([each["probability"] for each in best], 1e-3)
+
 
 def evaluated(run, *arguments):
     status, output, log = run("evaluate", *arguments, "--codebook", "small.levan", "--json")
@@ -89,17 +99,21 @@ def test_evaluate_on_random_splits(run):
     assert sizes == [(9, 9)] * 10
     assert result["mean"] == pytest.approx(np.mean(list(result["classes"].values())))
     assert result["mean"] > 0.8
-    assert Path("page.html").read_text("utf-8").count("data:image/jpeg") == 6
+    assert Path("page.html").read_text("utf-8").count("data:image/jpeg") == 6 + len(result["mistakes"])
     assert evaluated(run, "scenes", "--train-per-class", 7, "--test-per-class", 1, "--rounds", 2)[1] == [(21, 3)] * 2
 
 
 def test_evaluate_agrees_with_the_classifier_on_a_given_split(run, codebook, train, held_out):
     Path("scenes/test/cart/00.jpg").rename("scenes/test/kite/a cart.jpg")
     spoil("scenes/train/kite")
-    result, sizes = evaluated(run, "scenes")
+    result, sizes = evaluated(run, "scenes", "--report", "page.html")
     assert (sizes, len(result["skipped"])) == ([(18, 12)], len(BAD))
     assert levan.VisualConceptClassifier(codebook).fit(*train).score(*held_out) == 1
     assert result["classes"] == {"cart": 1, "kite": 0.8, "nothing": 1}
+    assert result["confusion"]["counts"] == [[3, 0, 0], [1, 4, 0], [0, 0, 4]]
+    wrong = {"image": str(Path("scenes/test/kite/a cart.jpg")), "truth": "kite", "predicted": "cart", "rounds": 1}
+    assert result["mistakes"] == [wrong]
+    assert "kite, taken for cart" in Path("page.html").read_text("utf-8")
     assert "mean      93.3" in run("evaluate", "scenes/train", "--test", "scenes/test", "--codebook", "small.levan")[1]
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import levan
 from levan import _core
-from levan.codebook.matching import Centres, Linear
+from levan.codebook.matching import Centres, QuantisedLinear
 from levan.codebook.patches import COLOURS, HOG, MIRRORED, PATTERNS, dense_patches
 
 seeds = st.integers(0, 999)
@@ -84,10 +84,10 @@ def test_products_their_maxima_and_nearest_centres_are_exact(seed, n, m, d):
     values = [0, 127] if seed % 2 else np.arange(128)  # the extremes, which also give ties
     rows, points = (rng.choice(values, (count, d)).astype(np.uint8) for count in (n, m))
     weights = (2 * points.astype(int) - 127).astype(np.int8)
-    products = Linear(weights, np.ones(m, np.float32), np.zeros(m, np.float32))(rows)
+    products = QuantisedLinear(weights, np.ones(m, np.float32), np.zeros(m, np.float32))(rows)
     assert np.array_equal(products, (rows.astype(float) @ weights.T).astype(np.float32))
     groups = rng.integers(0, 5, n, np.int32)
-    highest = Linear(weights, np.ones(m, np.float32), np.zeros(m, np.float32)).highest(rows, groups, 6)
+    highest = QuantisedLinear(weights, np.ones(m, np.float32), np.zeros(m, np.float32)).highest(rows, groups, 6)
     assert np.array_equal(highest, [products[groups == i].max(axis=0, initial=-np.inf) for i in range(6)])
     rows, points = np.c_[rows, rows[::-1]], np.c_[points, points[:, ::-1]]
     mirrored = np.c_[rows[:, :d], 128.0 - rows[:, d:]]

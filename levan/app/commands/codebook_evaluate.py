@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from levan.app.options import Features, Jobs, Overwrite, Scheduler
+from levan.app.options import FeaturesName, Jobs, Overwrite, Scheduler
 from levan.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _given(text: str, metavar: str) -> Any:
 def evaluate(
     dataset: Annotated[Path, typer.Argument(help="A subfolder a class, train/ and test/ of those, or a VOC folder.")],
     codebook: CodebookFile = None,
-    features: Features = "hog",
+    features: FeaturesName = "hog",
     train_per_class: Annotated[int | None, _count("Images of a class to train on.", "half, at most 100")] = None,
     test_per_class: Annotated[int | None, _count("Images of a class to test on.", "the rest")] = None,
     rounds: Annotated[int | None, _count("Splits to average over.", "10")] = None,
