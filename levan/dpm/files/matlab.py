@@ -55,7 +55,7 @@ class _Grammar:
         symbols = np.atleast_1d(star.rhs)
         if len(symbols) > MAX_PARTS + 1:
             raise InputError(f"a component may have {MAX_PARTS} parts, got {len(symbols) - 1}")
-        root, *parts = (self._spring(symbol)[2] for symbol in symbols)
+        root, *parts = (self._deformable_filter(symbol)[2] for symbol in symbols)
         check_shape("root", root, FILTER_SHAPES["root"])
         for part in set(parts):
             check_shape("parts", (len(parts), *part), FILTER_SHAPES["parts"])
@@ -70,7 +70,8 @@ class _Grammar:
         if anchors[0].any() or (anchors[1:, 2] != 1).any() or np.any(star.shiftwindow):
             raise InputError(_NOT_A_STAR)
         # Roots lie in the second octave of the pyramid or above, and their parts one octave below.
-        bias = (self._constants(star) + bias)[1:] + sum(part[2][:2] for part in parts)
+        bias = (self._constants(star) + bias)[[1, 2, 2]] + sum(part[2] for part in parts)
+        bias = bias[:2] if bias[1] == bias[2] else bias
         regression = None
         if np.size(getattr(predictor, "x1", ())):
             regression = np.array([np.reshape(getattr(predictor, edge), 2 * len(parts) + 3) for edge in _EDGES])
@@ -81,12 +82,12 @@ class _Grammar:
 
     def _filter(self, symbol: float) -> tuple[Floats, Floats, Floats, bool]:
         """The filter behind a deformation rule, the rule's costs, its constant in each octave, and if it is flipped."""
-        rule, stored, shape = self._spring(symbol)
-        weights, spring = self._weights(stored, shape), getattr(rule, "def")
-        costs = self._weights(spring, 4) * np.array([1, -1 if spring.flip else 1, 1, 1])
+        rule, stored, shape = self._deformable_filter(symbol)
+        weights, deformation = self._weights(stored, shape), getattr(rule, "def")
+        costs = self._weights(deformation, 4) * np.array([1, -1 if deformation.flip else 1, 1, 1])
         return HOG.mirror(weights) if stored.flip else weights, costs, self._constants(rule), bool(stored.flip)
 
-    def _spring(self, symbol: float) -> tuple[Any, Any, tuple[int, ...]]:
+    def _deformable_filter(self, symbol: float) -> tuple[Any, Any, tuple[int, ...]]:
         """A symbol's deformation rule, the filter that it moves, and that filter's shape."""
         rules = self._rules(symbol)
         if len(rules) != 1 or rules[0].type != "D" or _entry(self.model.symbols, rules[0].rhs).type != "T":

@@ -54,6 +54,11 @@ def read_models(source: str | os.PathLike[str]) -> list[Model]:
 
 
 def write_models(models: Sequence[Model], path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Writes a .levan file, or for a path that ends in .mat, a model for voc-release5."""
+    if Path(path).suffix.lower() == ".mat":
+        from levan.dpm.files.matlab_export import write_matlab
+
+        return write_matlab(models, path, overwrite=overwrite)
     arrays: dict[str, Any] = {}
     described = []
     for m, model in enumerate(models):
