@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 REGIONS = 1 + 4 + 16
 MAX_SCALES = 6
-NETWORK_SIDE = 280  # pixels along an image's longer side
+NETWORK_SIDE = 336  # pixels along an image's longer side
 DEEP_LENGTH = 2 * 384
 # Of the image and its mirror image. Unequal shares still tell left from right.
 _VIEW_SHARES = (0.6, 0.4)

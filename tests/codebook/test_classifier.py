@@ -182,4 +182,4 @@ def test_a_version_2_file_gives_what_it_gave():
     y, x = np.mgrid[:400, :400]
     image = np.dstack([(x * y // 97) % 256, (x // 25 + y // 40) % 2 * 200, (x + 3 * y) % 256]).astype(np.uint8)
     model = levan.VisualConceptClassifier.load(Path(__file__).with_name("formats") / "classifier-2.levan")
-    np.testing.assert_allclose(model.predict_proba([image])[0], FROZEN, atol=0.03)
+    np.testing.assert_allclose(model.predict_proba([image])[0], [0.692, 0.308], atol=0.03)

@@ -1,8 +1,8 @@
 """Models written for voc-release5, and what it made of one.
 
-parity/windows.csv has each window that voc-release5 (revision c0b8856, Octave 7.3) scored above -1.15 in
-parity/picture.png: the rows that `imgdetect` gives for parity/car.levan saved as a .mat file. parity/boxes.csv has what is
-left of them after its PASCAL post-processing. The model is the bundled car detector, and the picture is drawn.
+windows.csv has each window that voc-release5 (revision c0b8856, Octave 7.3) scored above -1.15 in picture.png: the rows
+that `imgdetect` gives for car.levan saved as a .mat file. boxes.csv has what its PASCAL post-processing leaves of them.
+The model is the bundled car detector, and the picture is drawn.
 """
 
 from dataclasses import replace

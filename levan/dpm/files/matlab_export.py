@@ -1,4 +1,4 @@
-"""Writes a HOG model as a voc-release5 grammar: a start rule for each component, and a deformation rule for each filter.
+"""Writes a HOG model as a voc-release5 grammar: a start rule a component, and a deformation rule a filter.
 
 Numbers are doubles, indices start at 1, and weights are flattened in column-major order.
 """
