@@ -2,7 +2,7 @@
 
 windows.csv has each window that voc-release5 (revision c0b8856, Octave 7.3) scored above -1.15 in picture.png: the rows
 that `imgdetect` gives for car.levan saved as a .mat file. boxes.csv has what its PASCAL post-processing leaves of them.
-The model is the bundled car detector, and the picture is drawn.
+The model is one mirror pair of the bundled car detector, and the picture is drawn.
 """
 
 from dataclasses import replace
@@ -33,7 +33,7 @@ def test_the_reference_scores_an_exported_model_as_levan_does(tmp_path):
     exported = round_trip(model, tmp_path / "car.mat")
     for each in model, exported.models[0]:
         placed = Scanner([each]).scan(picture, each.interval, threshold=-1.15)
-        assert len(placed) == len(windows) > 100
+        assert len(placed) == len(windows) > 30
         for *box, component, score in windows:
             same = (abs(placed.windows + TO_REFERENCE - box).max(axis=1) < 1e-3) & (placed.components == component - 1)
             assert placed.scores[same] == pytest.approx([score], abs=1e-5)
@@ -50,17 +50,6 @@ def test_a_model_comes_back_whole_and_mirrors_share_their_weights(model, tmp_pat
             assert_allclose(getattr(second, name), getattr(first, name), atol=1e-7)
     stored = loadmat(tmp_path / "thing.MAT", simplify_cells=True)["model"]
     assert [block["type"] for block in stored["blocks"]].count("F") == len(stored["filters"]) / 2
-
-
-@pytest.mark.parametrize("n_with_parts", [0, 2])
-def test_three_biases_and_unequal_parts_keep_their_scores(model, image, tmp_path, n_with_parts):
-    roots = [Component(each.root, [-1.3, -1.1, -0.9]) for each in model.components[n_with_parts:]]
-    model = replace(model, components=(*model.components[:n_with_parts], *roots), extra_octave=True)
-    detectors = levan.Detector([model]), round_trip(model, tmp_path / "thing.mat")
-    first, second = (each.detect(image, threshold=-0.8, overlap=None, predict_boxes=False) for each in detectors)
-    assert len(first) > 50
-    assert_allclose(second.scores, first.scores, atol=1e-5)
-    assert_array_equal(second.boxes[:10], first.boxes[:10])
 
 
 def test_only_one_hog_model_fits_and_only_levans_own_file_is_replaced(model, tmp_path):

@@ -37,4 +37,4 @@ def test_classifier_files(folder, picture, rng):
     if classifier := attempt(levan.VisualConceptClassifier.load, folder / "damaged"):
         for _, score in (attempt(classifier.classify, [picture], np.ones((1, 4))) or [[]])[0]:
             assert np.isfinite(score)
-        classifier.save(folder / "again")
+        classifier.save(folder / "classifier again")
