@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 REGIONS = 1 + 4 + 16
 MAX_SCALES = 6
-NETWORK_SIDE = 336  # pixels along an image's longer side
+LEAST_SIDE, MOST_SIDE = 224, 336  # pixels along the longer side of what the network sees
 DEEP_LENGTH = 2 * 384
 # Of the image and its mirror image. Unequal shares still tell left from right.
 _VIEW_SHARES = (0.6, 0.4)
@@ -122,7 +122,7 @@ def encode(
         rows: dict[str, Any] = {}
         try:
             working = working_image(image) if widths.keys() != {"deep"} else None
-            shrunk = load_image(image, 2 * NETWORK_SIDE) if network else None
+            shrunk = load_image(image, 2 * MOST_SIDE) if network else None
         except InputError as error:
             return str(error)
         if working is not None:
@@ -160,7 +160,7 @@ def _stacked(rows: Sequence[Any], width: int) -> Any:
 
 def encode_deep(network: Network, pixels: Bytes) -> Floats:
     """The network's class token and its mean patch token, each of length 1."""
-    tokens = network.tokens(pixels, side=NETWORK_SIDE)
+    tokens = network.tokens(pixels, side=np.clip(max(pixels.shape[:2]), LEAST_SIDE, MOST_SIDE))
     halves = tokens.summary, tokens.patches.mean(axis=(0, 1))
     return np.concatenate([half / np.linalg.norm(half) for half in halves])
 

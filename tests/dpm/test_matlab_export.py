@@ -10,12 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.io import loadmat
 
 import levan
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.model import Component
 from levan.images.loading import load_image
 
 PARITY = Path(__file__).with_name("parity")
