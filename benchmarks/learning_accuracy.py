@@ -19,7 +19,7 @@ import numpy as np
 import levan
 from levan.datasets.precision import match_boxes
 from levan.datasets.reading import read_dataset
-from levan.dpm.detection.postprocessing import Finisher
+from levan.dpm.detection.postprocessing import PostProcessor
 from levan.dpm.detection.scanning import Scanner
 from levan.images.listing import list_images
 from levan.images.loading import load_image
@@ -75,7 +75,7 @@ def average_precisions(model, photos):
         pixels = load_image(photo.image)
         placed = scanner.scan(pixels, INTERVAL, threshold=-1, limit=800)
         for voting, judged in rows.items():
-            found, boxes = Finisher([replace(model, voting=voting)]).finish(
+            found, boxes = PostProcessor([replace(model, voting=voting)]).finish(
                 placed, pixels.shape[1::-1], 0.5, True, INTERVAL
             )
             right, counted = match_boxes(boxes, photo.boxes, photo.difficult)

@@ -2,10 +2,11 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +14,29 @@ from PIL import Image, UnidentifiedImageError
 
 from levan.arrays import Bytes
 from levan.errors import InputError
+from levan.images import depth
+from levan.parallel.memory import reserve_memory
 
-ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+
+@dataclass(frozen=True, eq=False)
+class LazyImage:
+    """An image whose owner scales it cheaply, such as a video's frame.
+
+    `render` gives upright, C-contiguous RGB bytes of any width and height up to `size`. It holds `nbytes` of memory.
+    """
+
+    size: tuple[int, int]
+    render: Callable[[tuple[int, int]], Bytes]
+    nbytes: int = 0
+
+
+ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any] | LazyImage
 
 MAX_PIXELS, MAX_LENGTH = 128_000_000, 1_000_000
 MAX_FILE_BYTES = 1 << 30  # holds the largest image, uncompressed at 16 bits with alpha
 # Formats that photos come in. Pillow knows more, some of which it hands to outside programs.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
-_ORIENTATION_TAG, _PHOTOMETRIC_TAG = 0x0112, 0x0106
+_ORIENTATION_TAG = 0x0112
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -33,6 +49,23 @@ _TO_UPRIGHT = {
 # The turns that make rows of columns, and those that put the last rows or columns on top.
 _SIDEWAYS, _BOTTOM_UP = ({_TO_UPRIGHT[tag] for tag in tags} for tags in ((5, 6, 7, 8), (3, 4, 7, 8)))
 _STRIP_PIXELS = 200_000
+_REDUCING_GAP = 1.5
+_JPEG_BYTES, _DECODING_BYTES = 8, 14  # for each pixel that is decoded
+
+
+class ImageHeader(NamedTuple):
+    """What is known of an image before it is decoded. `size` is the width and height of the upright picture."""
+
+    size: tuple[int, int]
+    decodes_reduced: bool
+
+    def decoding_bytes(self, max_side: int | None) -> float:
+        """About the most memory that `load_image` takes for it."""
+        pixels = self.size[0] * self.size[1]
+        if not self.decodes_reduced:
+            return _DECODING_BYTES * pixels
+        reduction = min(8, max(1, max(self.size) / max_side / 2)) if max_side else 1
+        return _JPEG_BYTES * pixels / reduction**2
 
 
 def load_image(source: ImageLike, max_side: int | None = None) -> Bytes:
@@ -43,33 +76,78 @@ def load_image(source: ImageLike, max_side: int | None = None) -> Bytes:
     """
     if max_side is not None and max_side < 1:
         raise InputError(f"max_side must be at least 1, got {max_side}")
+    if isinstance(source, LazyImage):
+        return source.render(shrunk_size(source.size, max_side))
     if isinstance(source, np.ndarray):
         size = image_size(source)
-        pixels = _to_bytes(source)
-        if pixels.shape[2:] == (3,) and _shrunk(size, max_side) == size:
-            return np.ascontiguousarray(pixels)
+        pixels = depth.to_bytes(source)
+        if pixels.shape[2:] == (3,):
+            return _shrunk_array(np.ascontiguousarray(pixels), shrunk_size(size, max_side))
         source = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-    with _opened(source) as image:
-        turn, size = _TO_UPRIGHT.get(_orientation(image)), _shrunk(image.size, max_side)
+    with _opened(source) as image, reserve_memory(_header(image, source).decoding_bytes(max_side)):
+        turn, size = _TO_UPRIGHT.get(_orientation(image)), shrunk_size(image.size, max_side)
         # A JPEG decodes at a half, a quarter or an eighth of its size for that much less work.
         draft = image.draft(None, size) if size != image.size and image is not source else None
-        image = _to_rgb(image)
-        if image.size != size:
-            if turn is not None and not draft:  # resizing then rounds as it does for the upright picture
-                image, turn = image.transpose(turn), None
-                size = _shrunk(image.size, max_side)
-            image = image.resize(size, Image.Resampling.BICUBIC, box=draft[1] if draft else None)
+        image = _to_rgb(image, source)
+        if image.size != size and draft:
+            image = image.resize(size, Image.Resampling.BICUBIC, box=draft[1], reducing_gap=_REDUCING_GAP)
+        elif image.size != size:
+            upright = image if turn is None else image.transpose(turn)  # first, so that all its forms round alike
+            size = shrunk_size(upright.size, max_side)
+            factor = _row_factor(upright.height, size[1])
+            image, turn = _resized(upright.reduce((1, factor)), upright.height / factor, size), None
         return _upright_array(image, turn)
+
+
+def load_scaled(source: ImageLike, size: tuple[int, int], side: int) -> Bytes:
+    """The pixels of an image of this `size`, shrunk or enlarged to a longer side of `side`."""
+    if side <= max(size):
+        return load_image(source, side)
+    width, height = (round(length * side / max(size)) for length in size)
+    return _upright_array(Image.fromarray(load_image(source)).resize((width, height), Image.Resampling.BICUBIC), None)
+
+
+def image_header(source: ImageLike) -> ImageHeader:
+    if isinstance(source, LazyImage):
+        return ImageHeader(_checked_size(*source.size), True)
+    if isinstance(source, np.ndarray):
+        if source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)):
+            raise InputError(f"an image must have shape (height, width) or (height, width, 1|3|4), got {source.shape}")
+        return ImageHeader(_checked_size(source.shape[1], source.shape[0]), False)
+    with _opened(source) as image:
+        return _header(image, source)
 
 
 def image_size(source: ImageLike) -> tuple[int, int]:
     """The width and height of the upright image, without decoding it."""
-    if isinstance(source, np.ndarray):
-        if source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)):
-            raise InputError(f"an image must have shape (height, width) or (height, width, 1|3|4), got {source.shape}")
-        return _checked_size(source.shape[1], source.shape[0])
-    with _opened(source) as image:
-        return (image.height, image.width) if _orientation(image) >= 5 else image.size
+    return image_header(source).size
+
+
+def shrunk_size(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+    """The width and height that `load_image` gives an image of this size."""
+    scale = min(1, max_side / max(size)) if max_side else 1
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def held_bytes(source: ImageLike) -> int:
+    """The memory that `source` takes as it is."""
+    if isinstance(source, Image.Image):
+        return 4 * source.width * source.height
+    return len(source) if isinstance(source, bytes) else getattr(source, "nbytes", 0)
+
+
+def image_name(source: ImageLike) -> str:
+    """What messages call it."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+
+
+def rereadable(source: ImageLike) -> ImageLike:
+    """`source`, or its content if it is a pipe, which can be opened only once."""
+    with suppress(OSError):  # which loading reports
+        if isinstance(source, str | os.PathLike) and Path(source).is_fifo():
+            with Path(source).open("rb") as pipe:
+                return pipe.read(MAX_FILE_BYTES + 1)
+    return source
 
 
 def image_orientation(source: ImageLike) -> int:
@@ -93,7 +171,7 @@ def _opened(source: ImageLike) -> Iterator[Image.Image]:
     """Opens `source`, and turns whatever goes wrong while it is in use into an error that names it."""
     if not isinstance(source, str | os.PathLike | bytes | Image.Image):
         raise InputError(f"an image must be a path, a PIL image or a NumPy array, got {type(source).__name__}")
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+    name = image_name(source)
     try:
         if isinstance(source, Image.Image):
             _checked_size(*source.size)
@@ -127,9 +205,31 @@ def _checked_size(width: int, height: int) -> tuple[int, int]:
     return width, height
 
 
-def _shrunk(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
-    scale = min(1, max_side / max(size)) if max_side else 1
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+def _header(image: Image.Image, source: ImageLike) -> ImageHeader:
+    size = (image.height, image.width) if _orientation(image) >= 5 else image.size
+    # A progressive JPEG holds all its coefficients, at whatever size it is decoded.
+    is_plain_jpeg = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
+    return ImageHeader(size, is_plain_jpeg and image is not source)
+
+
+def _row_factor(height: int, new_height: int) -> int:
+    """How many rows to average into one before resampling, which costs much less and looks the same."""
+    return max(1, int(height / new_height / _REDUCING_GAP))
+
+
+def _resized(image: Image.Image, height: float, size: tuple[int, int]) -> Image.Image:
+    return image.resize(size, Image.Resampling.BICUBIC, (0, 0, image.width, height), _REDUCING_GAP)
+
+
+def _shrunk_array(pixels: Bytes, size: tuple[int, int]) -> Bytes:
+    height, width, _ = pixels.shape
+    if size == (width, height):
+        return pixels
+    if (factor := _row_factor(height, size[1])) > 1:
+        # As one wide grey picture, Pillow reads the array in place.
+        rows = Image.fromarray(pixels.reshape(height, 3 * width)).reduce((1, factor))
+        pixels = np.asarray(rows).reshape(-1, width, 3)
+    return _upright_array(_resized(Image.fromarray(pixels), height / factor, size), None)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -156,40 +256,14 @@ def _upright_array(image: Image.Image, turn: Image.Transpose | None) -> Bytes:
     return pixels
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _to_rgb(image: Image.Image, source: ImageLike) -> Image.Image:
     if image.mode == "F":
-        image = Image.fromarray(_to_bytes(np.asarray(image)))
-    elif image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip at 255
-        image = _from_deep_grey(image)
+        image = Image.fromarray(depth.to_bytes(np.asarray(image)))
+    elif image.mode.startswith("I"):
+        image = depth.from_deep_grey(image)
+    elif image is not source and depth.has_deep_colour(image):
+        with _opened(source) as twin:
+            image = depth.from_deep_colour(image, twin)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _from_deep_grey(image: Image.Image) -> Image.Image:
-    values = np.asarray(image)
-    if image.mode == "I" and image.format != "PPM":  # 32 bits, of which any number may be in use
-        low, high = values.min(), values.max()
-        if low < 0 or high > 65535:
-            raise InputError(f"it has signed or 32-bit values, {low}..{high}, on no known scale; convert it to 8 bits")
-    grey = _to_bytes(values.astype(np.uint16))
-    if getattr(image, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == 0:  # white is zero, which Pillow heeds only up to 8 bits
-        grey = ~grey
-    if (transparent := image.info.get("transparency")) is not None:
-        grey[values == transparent] = 255
-    return Image.fromarray(grey)
-
-
-def _to_bytes(array: NDArray[Any]) -> Bytes:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind == "u" and array.itemsize == 2:
-        if 0 < (high := array.max()) < 256:  # which would be all black
-            raise InputError(f"16-bit values that end at {high} are on no known scale; convert the image to 8 bits")
-        return np.asarray(array >> 8, np.uint8)
-    if array.dtype.kind != "f":
-        raise InputError(f"an image array must be uint8, uint16 or float, got {array.dtype}")
-    low, high = array.min(), array.max()
-    if not (low > -0.002 and high < 1.002):  # what still rounds to a byte
-        raise InputError(f"a float image must lie in 0..1, got {low:g}..{high:g}; if it is 0..255, convert it to uint8")
-    return np.asarray(np.rint(array * np.float32(255)).clip(0, 255), np.uint8)

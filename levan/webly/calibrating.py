@@ -7,7 +7,7 @@ import numpy as np
 
 from levan.arrays import Bytes, Floats
 from levan.dpm.detection.placements import Placements
-from levan.dpm.detection.postprocessing import VOTER_SCORE, Finisher
+from levan.dpm.detection.postprocessing import VOTER_SCORE, PostProcessor
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Model
 from levan.dpm.training.calibration import fit_calibration
@@ -41,7 +41,7 @@ def calibrate(
     A component that scores above QUIET in the background is lowered by the share `levelling` of the excess. The best
     detection in a positive image counts as right, and every one in the background as wrong.
     """
-    scanner, finisher = Scanner([model]), Finisher([replace(model, voting=True)])
+    scanner, post = Scanner([model]), PostProcessor([replace(model, voting=True)])
 
     def scan(pixels: Bytes) -> tuple[Placements, tuple[int, int]]:
         return scanner.scan(pixels, INTERVAL, threshold=VOTER_SCORE, limit=MAX_PLACEMENTS), (
@@ -57,7 +57,7 @@ def calibrate(
 
     def detections(placed: Placements, size: tuple[int, int]) -> Floats:
         shifted = replace(placed, scores=(placed.scores + shifts[placed.components // 2]).astype(np.float32))
-        found, _ = finisher.finish(shifted[np.argsort(-shifted.scores, kind="stable")], size, 0.5, False, INTERVAL)
+        found, _ = post.finish(shifted[np.argsort(-shifted.scores, kind="stable")], size, 0.5, False, INTERVAL)
         return found.scores[found.scores > LEAST_SCORE]
 
     hits = [detections(*each)[:1] for each in thread_map(scan, positives, n_jobs)]

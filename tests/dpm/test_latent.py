@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import levan
-from levan.dpm.detection.postprocessing import Finisher
+from levan.dpm.detection.postprocessing import PostProcessor
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
 from levan.dpm.training.calibration import fit_calibration
@@ -71,7 +71,7 @@ def test_box_regression_learns_a_shift_and_its_mirror_image(model, image):
     truths = found.windows.copy()
     truths[:, ::2] += (0.1 * (truths[:, 2] - truths[:, 0]) * (-1) ** found.components)[:, None]
     fitted = fit_box_regression(model, ((found[[i]], truths[i], size) for i in range(len(found))))
-    assert_allclose(Finisher([fitted]).finish(found, size, None, True, 10)[1], truths, atol=0.5)
+    assert_allclose(PostProcessor([fitted]).finish(found, size, None, True, 10)[1], truths, atol=0.5)
 
 
 def test_a_whitened_root_finds_its_example(image):

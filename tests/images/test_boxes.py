@@ -1,7 +1,7 @@
 import numpy as np
 
 from levan.images.boxes import iou
-from levan.images.drawing import draw_boxes
+from levan.images.drawing import class_colour, draw_boxes
 
 
 def test_iou_treats_far_edges_as_exclusive():
@@ -18,7 +18,18 @@ def test_a_frame_lies_inside_its_box_on_a_copy():
     assert not drawn[30, 30] and not image.any()
 
 
-def test_colours_follow_the_label_not_the_score():
+def test_captions_do_not_cover_each_other():
+    def caption_pixels(boxes, class_ids):
+        drawn = np.asarray(draw_boxes(np.zeros((200, 300, 3), np.uint8), boxes, ["a caption"] * 3, None, class_ids))
+        return [(drawn == class_colour(class_id)).all(axis=2).sum() for class_id in class_ids]
+
+    apart = caption_pixels([[x, 50, x + 90, 150] for x in (0, 100, 200)], [0, 1, 2])
+    crowded = caption_pixels([[x, 50 + x, x + 90, 150 + x] for x in (0, 3, 6)], [0, 1, 2])
+    assert min(crowded) > 0.75 * min(apart)
+
+
+def test_colours_follow_the_class():
     boxes = [[x, 50, x + 50, 90] for x in (0, 100, 200)]
-    drawn = draw_boxes(np.zeros((100, 300, 3), np.uint8), boxes, ["car 0.9", "car -0.25", "bus 0.9"])
+    drawn = draw_boxes(np.zeros((100, 300, 3), np.uint8), boxes, ["car 0.9", "car -0.25", "bus 0.9"], None, [9, 9, 0])
+    assert len(set(map(class_colour, range(80)))) == 80
     assert drawn.getpixel((0, 80)) == drawn.getpixel((100, 80)) != drawn.getpixel((200, 80))

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 import pytest
-from forms import encoded
+from forms import encoded, png
 from PIL import Image, ImageOps
 
 from levan.errors import InputError
@@ -70,9 +70,33 @@ def test_deep_grey_is_read_only_on_a_known_scale(clean):
     deep[:5], clean[:5] = 7, 255
     assert np.array_equal(load_image(encoded(deep.astype(np.uint16), transparency=7))[..., 1], clean[..., 0])
     assert np.array_equal(load_image(Image.fromarray(deep))[5:, :, 1], clean[5:, :, 0])
-    for values in deep >> 8, deep << 8, -deep:
+    for values in deep << 8, -deep:
         with pytest.raises(InputError, match="no known scale"):
             load_image(encoded(values, "TIFF"))
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_fewer_than_16_bits_give_the_8_bit_picture(clean, bits):
+    clean[0, :2] = [[0] * 3, [255] * 3]
+    deep = clean.astype(np.uint16) << bits - 8
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in deep)
+    for source in deep, png(*clean.shape[1::-1], rows, depth=16):
+        assert np.array_equal(load_image(source), clean)
+    assert np.array_equal(load_image(encoded(deep[..., 0]))[..., 0], clean[..., 0])
+
+
+def test_a_narrow_band_of_values_is_stretched_despite_a_stuck_pixel():
+    grey = np.random.default_rng(0).integers(0, 256, (100, 100))
+    thermal = (7000 + 3 * grey).astype(np.uint16)
+    assert np.array_equal(load_image(encoded(thermal))[..., 0], grey)
+    thermal[0, 0] = 16383
+    assert len(np.unique(load_image(thermal))) > 120
+
+
+def test_a_large_image_shrinks_alike_in_every_form():
+    pixels = np.random.default_rng(0).integers(0, 256, (301, 403, 3), np.uint8)
+    small = load_image(pixels, 50)
+    assert small.shape == (37, 50, 3) and np.array_equal(load_image(encoded(pixels), 50), small)
 
 
 def test_transparent_pixels_lie_on_white(clean):
@@ -96,7 +120,6 @@ def test_arrays_of_any_layout_and_depth(clean):
         (np.full((4, 4, 3), 200.0), "0..1"),
         (np.full((4, 4), np.nan), "0..1"),
         (np.zeros((4, 4, 3), np.int64), "int64"),
-        (np.full((4, 4, 3), 255, np.uint16), "no known scale"),
         (np.zeros((3, 8, 8), np.uint8), r"\(3, 8, 8\)"),
         (np.zeros(5, np.uint8), "shape"),
         (np.zeros((0, 4, 3), np.uint8), "4x0"),

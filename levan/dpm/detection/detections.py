@@ -1,5 +1,7 @@
 """What a detector found in one image."""
 
+import io
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from levan.arrays import Floats, Ints
+from levan.arrays import Bytes, Floats, Ints
 from levan.errors import InputError
 from levan.images.loading import ImageLike, load_image
 
+NOTEBOOK_SIDE = 800
 _COLUMNS = ("boxes", "scores", "labels", "phrases", "parts", "components", "confidences")
 
 
@@ -38,6 +41,8 @@ class Detections:
     image_size : (width, height)
     error : str or None
         Why the image was skipped, in a batch.
+    classes : tuple of str
+        All labels of the detector.
     """
 
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
@@ -50,6 +55,7 @@ class Detections:
     source: ImageLike = field(kw_only=True)
     image_size: tuple[int, int] = (0, 0)
     error: str | None = None
+    classes: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -59,34 +65,79 @@ class Detections:
         return replace(self, **{name: getattr(self, name)[chosen] for name in _COLUMNS})
 
     def __repr__(self) -> str:
-        shown = [*self._captions()[:5], *["..."] * (len(self) > 5)]
+        shown = [*self[:5]._captions(), *["..."] * (len(self) > 5)]
         return f"<Detections: {self.error or ', '.join(shown) or 'none'}>"
+
+    def _repr_jpeg_(self) -> bytes | None:
+        """The picture that a notebook shows."""
+        try:
+            self._drawn(NOTEBOOK_SIDE).save(encoded := io.BytesIO(), "JPEG", quality=85)
+        except InputError:
+            return None
+        return encoded.getvalue()
+
+    @property
+    def class_ids(self) -> Ints:
+        """Each label's index in `classes`, which is the same in every image."""
+        return _indices(self.labels, self.classes or sorted(set(self.labels.tolist())))
 
     def plot(self, parts: bool = False) -> Image.Image:
         """The image with each box and its caption drawn on it, and if asked for, the parts."""
-        from levan.images.drawing import draw_boxes
+        return self._drawn(None, parts)
 
-        if self.error:
-            raise InputError(self.error)
-        return draw_boxes(load_image(self.source), self.boxes, self._captions(), self.parts if parts else None)
+    def crops(self) -> list[Image.Image]:
+        """What each box holds, at the image's full resolution."""
+        pixels = self._pixels(None)
+        corners = np.hstack([np.floor(self.boxes[:, :2]), np.ceil(self.boxes[:, 2:])]).astype(int)
+        return [Image.fromarray(pixels[y1:y2, x1:x2]) for x1, y1, x2, y2 in corners.clip(0)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record that `levan detect` writes as JSON. Its `image` is None unless the source is a path."""
+        from levan.datasets.writing import json_record
+
+        name = os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
+        return json_record("", self) | {"image": name}
 
     def to_supervision(self, labels: Sequence[str] | None = None) -> Any:
         """The same as `supervision.Detections`, whose confidence is the score if the model is not calibrated.
 
-        Class ids index `labels`; pass `Detector.labels` to keep them the same from image to image.
+        Class ids index `labels`, which are by default the detector's.
         """
         import supervision
 
-        names = sorted(set(self.labels.tolist())) if labels is None else list(labels)
         return supervision.Detections(
             xyxy=self.boxes,
             confidence=np.where(np.isnan(self.confidences), self.scores, self.confidences),
-            class_id=np.array([names.index(label) for label in self.labels], int),
+            class_id=self.class_ids if labels is None else _indices(self.labels, labels),
             data={"class_name": self.labels, "phrase": self.phrases, "score": self.scores},
         )
 
+    def _pixels(self, max_side: int | None) -> Bytes:
+        if self.error:
+            raise InputError(self.error)
+        return load_image(self.source, max_side)
+
+    def _drawn(self, max_side: int | None, parts: bool = False) -> Image.Image:
+        from levan.images.drawing import draw_boxes
+
+        pixels = self._pixels(max_side)
+        scale = max(pixels.shape[:2]) / max(self.image_size) if max_side and any(self.image_size) else 1
+        part_boxes = self.parts * scale if parts else None
+        return draw_boxes(pixels, self.boxes * scale, self._captions(), part_boxes, self.class_ids.tolist())
+
     def _captions(self) -> list[str]:
-        return [
-            f"{phrase} {score:+.2f}" if np.isnan(confidence) else f"{phrase} {confidence:.0%}"
-            for phrase, score, confidence in zip(self.phrases, self.scores, self.confidences, strict=True)
-        ]
+        """The figure stands by the label, since it says nothing of whether the phrase is right."""
+        captions = []
+        for label, phrase, score, confidence in zip(
+            self.labels, self.phrases, self.scores, self.confidences, strict=True
+        ):
+            figure = f"{score:+.2f}" if np.isnan(confidence) else f"{confidence:.0%}"
+            captions.append(f"{label} {figure}" + ("" if phrase == label else f" ({phrase})"))
+        return captions
+
+
+def _indices(labels: NDArray[np.str_], classes: Sequence[str]) -> Ints:
+    places = {name: index for index, name in enumerate(classes)}
+    if unknown := set(labels.tolist()) - places.keys():
+        raise InputError(f"the label {min(unknown)!r} is not among the classes given")
+    return np.array([places[label] for label in labels.tolist()], int)

@@ -2,93 +2,56 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice, tee
-from math import inf, isnan
-from numbers import Real
-from typing import Any
+from functools import cache, partial
+from math import inf
+from typing import Any, Unpack
 
 import numpy as np
 
 from levan import _core
-from levan.arrays import Bytes, Ints
-from levan.checks import whole_number
+from levan.dpm.detection import batches
 from levan.dpm.detection.detections import Detections
-from levan.dpm.detection.postprocessing import VOTER_SCORE, Finisher
+from levan.dpm.detection.groups import Found, ModelGroup, group_key
+from levan.dpm.detection.options import Keywords, Options
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.detection.sizes import scan_sizes
 from levan.dpm.files.storage import read_models, write_models
-from levan.dpm.model import MAX_INTERVAL, Component, Model, check_totals
+from levan.dpm.model import Component, Model, check_totals
 from levan.errors import InputError
 from levan.images.listing import list_images
-from levan.images.loading import ImageLike, load_image, portable
-from levan.parallel.cluster import active_cluster, spread_map
-from levan.parallel.semaphore import WeightedSemaphore
-from levan.parallel.threads import thread_count, thread_map
+from levan.images.loading import ImageLike, image_header, image_name, load_scaled, rereadable
+from levan.parallel.cluster import active_cluster
+from levan.parallel.memory import image_budget, reserve_memory
+from levan.parallel.resources import usable_memory
+from levan.parallel.threads import thread_count
 
-# A fast scan is never given a higher threshold than this, so that raising the user's only shortens the same list.
-FAST_FLOOR = -1.0
-# Each thread needs memory in proportion to its image, so large images get fewer threads.
-PIXELS_AT_ONCE = 100_000_000
-
-
-@dataclass(frozen=True)
-class _Options:
-    threshold: float | None = None
-    max_detections: int | None = None
-    overlap: float | None = 0.5
-    predict_boxes: bool = True
-    interval: int | None = None
-    min_size: float | None = None
-    max_size: float | None = None
-    fast: bool = False
-
-    def __post_init__(self) -> None:
-        bounds = {
-            "threshold": (-inf, inf),
-            "overlap": (0, 1),
-            "min_size": (0, inf),
-            "max_size": (self.min_size or 0, inf),
-        }
-        for name, (least, most) in bounds.items():
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, Real) or isnan(value) or not least <= float(value) <= most):
-                raise InputError(f"{name} must be a number from {least} to {most}, got {value!r}")
-        if self.threshold is not None and abs(float(self.threshold)) > 1e38:  # scores are float32
-            object.__setattr__(self, "threshold", inf if self.threshold > 0 else -inf)
-        if not isinstance(self.fast, bool | np.bool_):
-            raise InputError(f"fast must be True or False, got {self.fast!r}")
-        if self.max_detections is not None:
-            whole_number("max_detections", self.max_detections, 0, sys.maxsize)
-        if self.interval is not None:
-            whole_number("interval", self.interval, 1, MAX_INTERVAL)
-
-    def floor(self, model: Model) -> float:
-        """The score below which a window has no effect on the result."""
-        threshold = model.threshold if self.threshold is None else self.threshold
-        return min(threshold, VOTER_SCORE) if model.voting and self.overlap is not None else threshold
+# With `max_detections`, each model first keeps this many windows, and this many times more while they are too few.
+FIRST_LIMIT, LIMIT_GROWTH = 8192, 4
 
 
 class Detector:
-    """One or more models that share each image's pyramid. It never changes, so threads may share it."""
+    """One or more models that share each image's pyramid. It never changes, so threads may share it.
 
-    def __init__(self, models: Sequence[Model]) -> None:
-        self.models = tuple(models)
+    A `cached` one keeps costly feature maps on disk, for photos that will be searched again.
+    """
+
+    def __init__(self, models: Sequence[Model], *, cached: bool = False) -> None:
+        self.models, self._cached = tuple(models), cached
         check_totals(len(self.components), sum(component.n_weights for component in self.components))
         pairs = [(model, component) for model in self.models for component in model.components]
         self._labels = np.array([model.label for model, _ in pairs])
         self._phrases = np.array([component.phrase or model.label for model, component in pairs])
-        self._most_parts = max(len(component.parts) for _, component in pairs)
-        self._prepared: dict[bool, list[tuple[Scanner, Finisher, Ints]]] = {}
+        n_models = Counter(model.label for model in self.models)
+        self._has_rivals = np.array([n_models[model.label] > 1 for model, _ in pairs])
+        self._prepared: dict[bool, list[ModelGroup]] = {}
 
     def __repr__(self) -> str:
-        return f"<Detector of {', '.join(self.labels)} with {len(self.components)} components>"
+        labels = [*self.labels[:20], *["..."] * (len(self.labels) > 20)]
+        return f"<Detector of {', '.join(labels)} with {len(self.components)} components>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Detector, (self.models,)
+        return partial(Detector, cached=self._cached), (self.models,)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -108,6 +71,7 @@ class Detector:
         image: ImageLike,
         *,
         threshold: float | None = None,
+        confidence: float | None = None,
         max_detections: int | None = None,
         overlap: float | None = 0.5,
         predict_boxes: bool = True,
@@ -122,8 +86,9 @@ class Detector:
         Parameters
         ----------
         threshold
-            The score to exceed. -1.1 keeps nearly all recall. Each model has its own default, which rises for windows
-            that are tiny in a large photo.
+            The score to exceed. -1.1 keeps nearly all recall. Each model has its own default.
+        confidence
+            The least confidence, from 0 to 1, in place of the default threshold. The models must be calibrated.
         max_detections
             Keep only this many of the best.
         overlap
@@ -133,95 +98,110 @@ class Detector:
         interval
             Pyramid levels to an octave, if not the model's own. Time is in proportion.
         min_size, max_size
-            Look only at windows whose longer side lies between these, in pixels. A `min_size` below the model's
-            smallest window enlarges the image, up to four times.
+            Look only at windows whose longer side lies between these, in pixels. By default a model searches the
+            sizes, relative to the photo, that it was trained for. A lower `min_size` reaches smaller objects.
         fast
             Score only the promising windows. It finds nearly the same objects, with scores on the same scale.
         n_jobs
             Threads; by default, the cores that the process may use. Results do not depend on it.
         """
-        options = _Options(threshold, max_detections, overlap, predict_boxes, interval, min_size, max_size, fast)
-        return self._detect(image, load_image(image), options, thread_count(n_jobs))
+        options = Options(
+            threshold=threshold,
+            confidence=confidence,
+            max_detections=max_detections,
+            overlap=overlap,
+            predict_boxes=predict_boxes,
+            interval=interval,
+            min_size=min_size,
+            max_size=max_size,
+            fast=fast,
+        )
+        return self._detect(options, image, thread_count(n_jobs))
 
     def detect_many(
-        self, images: Iterable[ImageLike] | str | os.PathLike[str], *, n_jobs: int | None = None, **keywords: Any
+        self,
+        images: Iterable[ImageLike] | str | os.PathLike[str],
+        *,
+        n_jobs: int | None = None,
+        **keywords: Unpack[Keywords],
     ) -> Iterator[Detections]:
         """Lazily, one result for each of `images`, or for each image in a folder. It takes the keywords of `detect`.
 
-        An image that cannot be read gives an empty result whose `error` says why.
+        An image that cannot be read, or is too large for the memory, gives an empty result whose `error` says why.
         """
-        options, threads = _Options(**keywords), thread_count(n_jobs)
+        options, threads = Options(**keywords), thread_count(n_jobs)
+        for model in self.models:
+            options.least_score(model)  # what it refuses is no fault of an image
         if isinstance(images, str | os.PathLike):
             images = list_images(images)
         elif not isinstance(images, Iterable) or isinstance(images, bytes) or getattr(images, "ndim", 4) in (2, 3):
             raise InputError("detect_many takes several images; use detect for one")
+        if active_cluster():
+            return batches.on_cluster(partial(self._detect, options), iter(images), threads)
+        self._groups(options.fast)  # built once, before the threads need them
+        return batches.on_threads(partial(self._detect, options), iter(images), threads)
 
-        def detect_one(source: ImageLike, own_threads: int, allowance: WeightedSemaphore | None = None) -> Detections:
-            try:
-                pixels = load_image(source)
-            except InputError as error:
-                return Detections(source=source, error=str(error))
-            with allowance.hold(pixels[..., 0].size * own_threads) if allowance else nullcontext():
-                return self._detect(source, pixels, options, own_threads)
-
-        def results(rest: Iterator[ImageLike]) -> Iterator[Detections]:
-            first = list(islice(rest, threads))
-            share = threads // max(len(first), 1)  # a short batch splits each image among the threads
-            self._scanners(options.fast)  # built once, before the threads need it
-            detect = partial(detect_one, own_threads=share, allowance=WeightedSemaphore(PIXELS_AT_ONCE))
-            yield from thread_map(detect, chain(first, rest), threads // share)
-
-        def cluster_results(kept: Iterator[ImageLike], sent: Iterator[ImageLike]) -> Iterator[Detections]:
-            answers = spread_map(lambda source: replace(detect_one(source, 1), source=""), map(portable, sent), 1)
-            for source, found in zip(kept, answers, strict=True):  # an error is told in this machine's words
-                yield detect_one(source, threads) if found.error else replace(found, source=source)
-
-        return cluster_results(*tee(images)) if active_cluster() else results(iter(images))
-
-    def _scanners(self, fast: bool) -> list[tuple[Scanner, Finisher, Ints]]:
-        """A scanner and a finisher for each kind of pyramid, and where each of its models starts in `components`.
-
-        They are built on first use, under no lock: a process that forks meanwhile would leave its child locked out.
-        """
+    def _groups(self, fast: bool) -> list[ModelGroup]:
+        """They are built on first use, under no lock, which a process that forks meanwhile would leave held."""
         if fast not in self._prepared:
             starts = np.cumsum([0, *(len(model.components) for model in self.models)], dtype=np.int32)
-            kinds: dict[tuple[Any, ...], list[int]] = {}
+            most_parts = max(len(component.parts) for component in self.components)
+            members: dict[object, list[int]] = {}
             for index, model in enumerate(self.models):
-                kinds.setdefault((model.features.key, model.cell_size, model.interval), []).append(index)
-            groups = [([self.models[i] for i in kind], starts[kind]) for kind in kinds.values()]
-            self._prepared[fast] = [(Scanner(models, fast), Finisher(models), own) for models, own in groups]
+                members.setdefault(group_key(model), []).append(index)
+            self._prepared[fast] = [
+                ModelGroup(Scanner([self.models[i] for i in indices], fast, self._cached), starts[indices], most_parts)
+                for indices in members.values()
+            ]
         return self._prepared[fast]
 
-    def _detect(self, source: ImageLike, pixels: Bytes, options: _Options, threads: int) -> Detections:
-        size = pixels.shape[1], pixels.shape[0]
-        sizes = options.min_size or 0, inf if options.max_size is None else options.max_size
-        threads = min(threads, max(PIXELS_AT_ONCE // (size[0] * size[1]), 1))
-        columns = []
-        for scanner, finisher, starts in self._scanners(options.fast):
-            interval = options.interval or scanner.models[0].interval
-            floors = np.array([options.floor(model) for model in scanner.models], np.float32)
-            lowest = min(floors.min(), FAST_FLOOR if options.fast else inf)
-            placed = scan_sizes(scanner, pixels, interval, lowest, *sizes, threads)
-            placed = placed[placed.scores > floors[placed.models]]
-            found, boxes = finisher.finish(placed, size, options.overlap, options.predict_boxes, interval)
-            bars = finisher.default_thresholds(found, size) if options.threshold is None else options.threshold
-            found, boxes = found[found.scores > bars], boxes[found.scores > bars]
-            parts = np.full((len(found), self._most_parts, 4), np.nan, np.float32)
-            parts[:, : found.shifts.shape[1]] = finisher.geometry.part_boxes(found)
-            components = starts[found.models] + found.components
-            columns.append((boxes, found.scores, parts, components, finisher.confidences(found)))
-        boxes, scores, parts, components, confidences = (
-            np.concatenate(column) for column in zip(*columns, strict=True)
+    def _detect(self, options: Options, source: ImageLike, threads: int) -> Detections:
+        """Waits for the memory that the image needs, and only then decodes it."""
+        image = rereadable(source)
+        header = image_header(image)
+        needs = [group.needs(header.size, options) for group in self._groups(options.fast)]
+        side, shared, each_thread = map(max, zip(*needs, strict=True))
+        shared += header.decoding_bytes(int(side))
+        threads = int(max(1, min(threads, (image_budget() - shared) / each_thread)))
+        try:
+            if shared + each_thread > usable_memory():
+                raise MemoryError
+            with reserve_memory(shared + threads * each_thread):
+                return self._search(source, image, header.size, options, threads)
+        except MemoryError as error:
+            name, (width, height) = image_name(source), header.size
+            raise InputError(f"cannot search {name}: there is not enough memory for {width}x{height} pixels") from error
+
+    def _search(
+        self, source: ImageLike, image: ImageLike, size: tuple[int, int], options: Options, threads: int
+    ) -> Detections:
+        pixels_at = cache(partial(load_scaled, image, size))
+        most, groups = options.max_detections, self._groups(options.fast)
+        limit = None if most is None else min(max(FIRST_LIMIT, 64 * most), sys.maxsize)
+        while True:
+            results = [group.detect(pixels_at, size, options, limit, threads) for group in groups]
+            found = self._merged([own for own, _ in results], options.overlap, source, size)[:most]
+            sure_above = max(score for _, score in results)
+            if limit is None or sure_above == -inf or (len(found) == most and (found.scores >= sure_above).all()):
+                return found
+            limit *= LIMIT_GROWTH
+
+    def _merged(
+        self, groups: Sequence[Found], overlap: float | None, source: ImageLike, size: tuple[int, int]
+    ) -> Detections:
+        """All groups' detections, best first. Those of a label with several models suppress each other."""
+        found = Found(*map(np.concatenate, zip(*groups, strict=True)))
+        order = np.argsort(-found.scores, kind="stable")
+        if overlap is not None and (has_rivals := self._has_rivals[found.components[order]]).any():
+            rows = order[has_rivals]
+            labels = np.unique(self._labels[found.components[rows]], return_inverse=True)[1]
+            survivors = rows[_core.suppress(found.boxes[rows], overlap, 1, labels)]
+            order = order[~has_rivals | np.isin(order, survivors)]
+        columns = {name: column[order] for name, column in found._asdict().items()}
+        labels, phrases = self._labels[columns["components"]], self._phrases[columns["components"]]
+        return Detections(
+            **columns, labels=labels, phrases=phrases, source=source, image_size=size, classes=self.labels
         )
-        labels, phrases = self._labels[components], self._phrases[components]
-        merged = Detections(
-            boxes.astype(np.float32), scores, labels, phrases, parts, components, confidences, source=source
-        )
-        order = np.argsort(-scores, kind="stable")
-        if options.overlap is not None and len(self.labels) < len(self.models):
-            rivals = np.unique(labels[order], return_inverse=True)[1]  # whichever model found them
-            order = order[_core.suppress(boxes[order], options.overlap, 1, rivals)]
-        return replace(merged, image_size=size)[order[: options.max_detections]]
 
 
 def load(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> Detector:

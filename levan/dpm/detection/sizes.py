@@ -1,43 +1,60 @@
-"""Scans for windows within a range of sizes, enlarging the image for those that are too small for the models."""
+"""At which scales a photo is searched.
 
-from dataclasses import replace
-from math import ceil, floor, log2
+A model is trained for objects of some sizes relative to the photo, so a larger photo is shrunk to the model's
+`photo_side` first. Smaller objects than that scale shows are found in a second search, at a finer one.
+"""
 
-import numpy as np
-from PIL import Image
+from math import ceil, floor, log2, sqrt
 
-from levan.arrays import Bytes
-from levan.dpm.detection.placements import Placements
-from levan.dpm.detection.scanning import Scanner
+from levan.dpm.model import Model
+from levan.features.hog import HOG
 
-MOST_OCTAVES = 2  # of enlargement
+MOST_ENLARGEMENT = 4
 MOST_PIXELS = 50_000_000  # of an enlarged image
+# A panorama counts as several photos of this shape side by side.
+WIDEST_SHAPE = 2
+# Features with no pyramid choose their own resolution. They get an image in which `min_size` spans this many pixels.
+LEAST_SPAN = 48
 
 
-def scan_sizes(
-    scanner: Scanner, pixels: Bytes, interval: int, threshold: float, min_size: float, max_size: float, threads: int
-) -> Placements:
-    """The placements above `threshold` whose longer side is within the sizes. A `min_size` of 0 enlarges nothing."""
-    found = scanner.scan(pixels, interval, threshold=threshold, min_size=min_size, max_size=max_size, threads=threads)
-    if not min_size:
-        return found
-    finest = np.array([model.finest_cell for model in scanner.models])
-    sides = [[max(c.root.shape[:2]) for c in model.components] for model in scanner.models]
-    smallest, largest = (finest * [choose(own) for own in sides] for choose in (min, max))
-    height, width, _ = pixels.shape
-    octaves = min(log2(smallest.max()) - log2(min_size), MOST_OCTAVES, log2(MOST_PIXELS / (width * height)) / 2)
+def usual_scale(model: Model, size: tuple[int, int], min_size: float | None = None) -> float:
+    """The factor, 1 at most, by which a photo of this width and height is shrunk for the model."""
+    if model.photo_side is None:
+        return 1.0
+    scale = model.photo_side / min(max(size), WIDEST_SHAPE * min(size))
+    if min_size and not has_pyramid(model):
+        scale = max(scale, LEAST_SPAN / min_size)
+    return min(1.0, scale)
+
+
+def finer_scale(model: Model, size: tuple[int, int], min_size: float | None, interval: int) -> float | None:
+    """The scale of the second search, if `min_size` needs one.
+
+    It is whole octaves above the usual one, so that most models share it and none depends on which others are loaded.
+    """
+    if not min_size or not has_pyramid(model):
+        return None
+    usual = usual_scale(model, size)
+    wanted = ceil(log2(smallest_window(model) / usual) - log2(min(min_size, 1e9)))
+    largest = max(1, min(MOST_ENLARGEMENT, sqrt(MOST_PIXELS / (size[0] * size[1]))))
     # Whole steps keep the added levels in line with the others.
-    scale = 2 ** (floor(octaves * interval) / interval)
-    if scale <= 1:
-        return found
+    octaves = min(wanted, floor(log2(largest / usual) * interval) / interval)
+    return usual * 2**octaves if octaves > 0 else None
 
-    size = ceil(width * scale), ceil(height * scale)
-    enlarged = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
-    least, most = min_size * scale, min(max_size, largest.max()) * scale
-    small = scanner.scan(enlarged, interval, threshold=threshold, min_size=least, max_size=most, threads=threads)
-    small = replace(
-        small, cells=small.cells / scale, windows=small.windows * np.tile(np.divide((width, height), size), 2)
-    )
-    small = small[small.cells < finest[small.models] * 0.999]
-    both = Placements(*map(np.concatenate, zip(vars(found).values(), vars(small).values(), strict=True)))
-    return both[np.argsort(-both.scores, kind="stable")]
+
+def scaled_side(size: tuple[int, int], scale: float) -> int:
+    return max(1, round(max(size) * scale))
+
+
+def has_pyramid(model: Model) -> bool:
+    return model.features.name == HOG.name
+
+
+def smallest_window(model: Model) -> float:
+    """The longer side of the smallest window in the model's pyramid, in pixels of the image that is searched."""
+    return model.finest_cell * min(int(max(component.root.shape[:2])) for component in model.components)
+
+
+def largest_finest_window(model: Model) -> float:
+    """The same for the largest component. Any larger window lies on a coarser level than the finest."""
+    return model.finest_cell * max(int(max(component.root.shape[:2])) for component in model.components)
