@@ -49,7 +49,7 @@ class Store:
     """
 
     folder: Path
-    versions: Mapping[str, int] = field(default_factory=dict)
+    versions: Mapping[str, int] = field(default_factory=dict, hash=False)
 
     def load(self, stage: str, key: str) -> Any:
         """The saved result, or None if it is missing, damaged or of another version."""
