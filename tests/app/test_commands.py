@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,21 @@ def test_the_search_options_reach_the_detector(run, monkeypatch):
     monkeypatch.setattr(levan.Detector, "detect_many", lambda *a, **k: asked.update(k) or detect_many(*a, **k))
     assert "2 detections" in run("detect tile.levan photos --fast --min-size 30 --max-size 90").err
     assert (asked["fast"], asked["min_size"], asked["max_size"]) == (True, 30, 90)
+
+
+def test_the_sizes_that_are_searched_are_mentioned_once(run):
+    assert "--min-size" not in run("detect tile.levan photos").err
+    levan.Detector([replace(levan.load("tile.levan").models[0], photo_side=88)]).save("tile.levan")
+    assert run("detect tile.levan photos").err.count("about 128 pixels or more; --min-size reaches") == 1
+    reaching = run("detect tile.levan photos --min-size 60").err
+    assert reaching.count("--min-size reaches objects of 60") == 1 and "2 detections" in reaching
+
+
+def test_confidence_replaces_the_threshold(run):
+    assert "not calibrated" in run("detect tile.levan photos --confidence 0.5", 1).err
+    levan.Detector([replace(levan.load("tile.levan").models[0], calibration=(5, -3))]).save("tile.levan")
+    assert "2 detections" in run("detect tile.levan photos --confidence 0.8").err
+    assert "a lower --confidence" in run("detect tile.levan photos --confidence 0.99").err
 
 
 def test_a_bad_image_is_reported_and_keeps_its_place(run):

@@ -2,22 +2,16 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from levan.app.options import Fast, Jobs, ModelName, Overwrite, Scheduler, load_detector, model_files
-from levan.errors import InputError
 from levan.files.outputs import check_outputs, may_replace, write_output
 from levan.parallel.cluster import use_scheduler
-from levan.parallel.threads import thread_map
-from levan.runs.progress import track
-
-if TYPE_CHECKING:
-    from levan.dpm.detection.detections import Detections
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +32,9 @@ def command(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...", help="Folders are searched in depth.")],
     threshold: Annotated[
         float | None, typer.Option(help="Least score; -1.1 keeps nearly all.", show_default="the model's own")
+    ] = None,
+    confidence: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Least confidence, such as 0.8, in place of a threshold.")
     ] = None,
     fast: Fast = False,
     draw: Annotated[
@@ -60,9 +57,7 @@ def command(
     overlap: Annotated[float, typer.Option(help="Drop a box if a better one covers more of it than this.")] = 0.5,
     min_size: Annotated[
         int | None,
-        typer.Option(
-            help="Smallest object to look for, in pixels; under the model's own, it enlarges images up to 4x."
-        ),
+        typer.Option(help="Smallest object to look for, in pixels.", show_default="the model's share of the photo"),
     ] = None,
     max_size: Annotated[int | None, typer.Option(help="Largest object to look for, in pixels.")] = None,
     overwrite: Overwrite = False,
@@ -71,8 +66,9 @@ def command(
 ) -> None:
     """Find objects in images."""
     from levan.app import batch
+    from levan.app.searching import Search
     from levan.datasets import writing
-    from levan.images.saving import save_picture
+    from levan.dpm.detection.options import Keywords
 
     detector = load_detector(model)
     labels = detector.labels
@@ -95,62 +91,43 @@ def command(
     ]
     check_outputs([*outputs, (None if folder else out, "detections")], inputs=inputs, overwrite=overwrite)
 
-    def drawn(found: "Detections", place: Path) -> "Detections":
-        if not found.error:
-            save_picture(found.plot(), place, overwrite=overwrite)
-        return found
-
-    def results() -> Iterator[tuple[Path, "Detections"]]:
-        found_in_each = detector.detect_many(
-            list(names),
-            threshold=threshold,
-            max_detections=max_detections,
-            overlap=overlap,
-            min_size=min_size,
-            max_size=max_size,
-            fast=fast,
-            n_jobs=jobs,
-        )
-        if draw:
-            found_in_each = thread_map(
-                lambda pair: drawn(*pair), zip(found_in_each, drawings.values(), strict=True), jobs
-            )
-        for path, found in zip(track(names, "Detecting"), found_in_each, strict=True):
-            if found.error and len(names) == 1:
-                raise InputError(found.error)
-            if found.error:
-                skipped.append(found.error)
-            counts.append(len(found))
-            yield path, found
-
-    skipped: list[str] = []
-    counts: list[int] = []
+    keywords = Keywords(
+        threshold=threshold,
+        confidence=confidence,
+        max_detections=max_detections,
+        overlap=overlap,
+        min_size=min_size,
+        max_size=max_size,
+        fast=fast,
+    )
+    search = Search(detector, keywords, jobs, drawings, overwrite)
+    results = search.results(list(names))
     with use_scheduler(scheduler):
         if folder:
             for file in classes:
                 write_output(file, "labels", "".join(f"{label}\n" for label in labels), overwrite=overwrite)
-            for path, found in results():
+            for path, found in results:
                 if not found.error:
                     text = writing.yolo_text(found, labels) if classes else writing.voc_text(path.name, found)
                     write_output(files[path], "labels", text, overwrite=overwrite)
         elif form == Format.COCO:
             _emit(
-                [json.dumps(writing.coco_document(((names[p].as_posix(), f) for p, f in results()), labels))],
+                [json.dumps(writing.coco_document(((names[p].as_posix(), f) for p, f in results), labels))],
                 out,
                 overwrite,
             )
         elif form == Format.JSON:
-            records = ",\n".join(json.dumps(writing.json_record(str(path), found)) for path, found in results())
+            records = ",\n".join(json.dumps(writing.json_record(str(path), found)) for path, found in results)
             _emit([f"[\n{records}\n]"], out, overwrite)
         else:
             has_phrases = any(component.phrase for component in detector.components)
             widths = max(len(str(path)) for path in names), max(map(len, labels))
             _emit(
-                writing.table_lines(((str(path), found) for path, found in results()), *widths, has_phrases),
+                writing.table_lines(((str(path), found) for path, found in results), *widths, has_phrases),
                 out,
                 overwrite,
             )
-    _summarise(counts, skipped, [place for place in (folder or out, draw) if place])
+    search.summarise([place for place in (folder or out, draw) if place])
 
 
 def _emit(lines: Iterable[str], out: Path | None, overwrite: bool) -> None:
@@ -159,16 +136,3 @@ def _emit(lines: Iterable[str], out: Path | None, overwrite: bool) -> None:
     else:
         for line in lines:
             print(line)
-
-
-def _summarise(counts: list[int], skipped: list[str], places: list[Path]) -> None:
-    for error in skipped:
-        logger.warning("skipped: %s", error)
-    if len(skipped) == len(counts):
-        raise InputError(f"none of the {len(counts)} images could be read")
-    total, read = sum(counts), len(counts) - len(skipped)
-    notes = [f"{total} detection{'s' * (total != 1)} in {read} image{'s' * (read != 1)}"]
-    notes += [f"{len(skipped)} skipped"] if skipped else []
-    notes += [f"wrote {' and '.join(map(str, places))}"] if places else []
-    notes += [] if total else ["a lower --threshold finds more"]
-    logger.info("%s", "; ".join(notes))

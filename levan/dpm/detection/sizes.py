@@ -42,6 +42,13 @@ def finer_scale(model: Model, size: tuple[int, int], min_size: float | None, int
     return usual * 2**octaves if octaves > 0 else None
 
 
+def smallest_object(model: Model, size: tuple[int, int], min_size: float | None = None) -> float:
+    """The longer side of the smallest window that the search can reach, in the photo's pixels; 0 if not known."""
+    if not has_pyramid(model):
+        return 0
+    return smallest_window(model) / (finer_scale(model, size, min_size, model.interval) or usual_scale(model, size))
+
+
 def scaled_side(size: tuple[int, int], scale: float) -> int:
     return max(1, round(max(size) * scale))
 
