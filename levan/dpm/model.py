@@ -50,7 +50,7 @@ def check_totals(n_components: int, n_weights: int = 0) -> None:
         raise InputError(f"a detector's filters may have {MAX_WEIGHTS:,} weights in all, got {n_weights:,}")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Component:
     """One star: a root filter, and any deformable parts at twice its resolution.
 
@@ -109,6 +109,10 @@ class Component:
         array.flags.writeable = False
         object.__setattr__(self, name, array)
 
+    def __repr__(self) -> str:
+        (rows, columns, _), name = self.root.shape, f" of {self.phrase}" * bool(self.phrase)
+        return f"<Component{name}: {rows}x{columns} cells, {len(self.parts)} parts{', mirrored' * self.is_mirror}>"
+
     @property
     def n_weights(self) -> int:
         return self.root.size + self.parts.size
@@ -147,7 +151,7 @@ class Component:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """The components that compete for one label.
 
@@ -226,12 +230,13 @@ class Model:
         if np.shape(numbers) != (3,) or not _is_moderate(np.array(numbers)) or numbers[1] <= 0:
             raise InputError("the threshold must be finite, and the calibration a positive slope and an intercept")
 
+    def __repr__(self) -> str:
+        return f"<Model of {self.label} with {len(self.components)} components on {self.features.name} features>"
+
     @property
-    def smallest_share(self) -> float | None:
-        """The longer side of the smallest HOG window that is searched in a large photo, as a share of the photo's."""
-        if self.photo_side is None:
-            return None
-        return self.finest_cell * min(int(max(c.root.shape[:2])) for c in self.components) / self.photo_side
+    def mirror_pairs(self) -> Ints:
+        """A number for each component, from 0, that it shares with its mirror image."""
+        return np.cumsum([not component.is_mirror for component in self.components]) - 1
 
     @property
     def finest_cell(self) -> float:

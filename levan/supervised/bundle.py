@@ -12,7 +12,7 @@ from levan.dpm.detection.detector import Detector, load
 from levan.dpm.files.storage import BUNDLED
 from levan.features import whitening
 from levan.runs.progress import show_progress
-from levan.supervised.training import train_samples
+from levan.supervised.training import train
 
 logger = logging.getLogger("levan.supervised.bundle")
 
@@ -36,7 +36,7 @@ def main() -> None:
     with show_progress():
         for label in arguments.classes or sorted(count_labels(samples)):
             started = time.process_time()
-            (model,) = train_samples(samples, label, n_jobs=arguments.jobs).models
+            (model,) = train(samples, label=label, n_jobs=arguments.jobs).models
             model = replace(model, provenance={**model.provenance, "data set": CREDIT})
             Detector([model]).save(arguments.out / f"{label}.levan")
             logger.info("%s took %.0f s of processor time", label, time.process_time() - started)

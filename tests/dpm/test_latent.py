@@ -9,8 +9,9 @@ from levan.dpm.detection.postprocessing import PostProcessor
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
 from levan.dpm.training.calibration import fit_calibration
-from levan.dpm.training.examples import LEAST_STIFFNESS, Examples, with_weights
-from levan.dpm.training.latent import LatentSVM, mine
+from levan.dpm.training.examples import LEAST_DEFORMATION, Examples, with_weights
+from levan.dpm.training.latent import LatentSVM
+from levan.dpm.training.mining import Mining, mine
 from levan.dpm.training.parts import add_parts
 from levan.dpm.training.photos import Photo
 from levan.dpm.training.regression import fit_box_regression
@@ -26,7 +27,7 @@ def test_an_example_times_the_weights_is_the_engines_score(model, image):
     model = replace(model, components=(star, star.mirrored()))
     found = Scanner([model]).scan(image, 2, features=True)
     examples = Examples(star, HOG)
-    examples.add(model, found, np.arange(len(found)))
+    examples.add(model, 0, found, np.arange(len(found)))
     assert set(found.components) == {0, 1}
     assert_allclose(np.hstack([examples.codes / 255, examples.extras]) @ weights, found.scores, atol=0.01)
 
@@ -52,16 +53,16 @@ def test_mining_separates_within_a_bounded_cache(model, image):
     rng = np.random.default_rng(2)
     photos = [Photo(rng.integers(0, 256, (80, 80, 3), np.uint8)) for _ in range(6)] + [Photo("missing.jpg")]
     svm = LatentSVM(model, cost=0.1, cache_bytes=1e6)
-    svm.set_positives(
-        [Scanner([model]).scan(image, 5, latent=True, boxes=[(20, 20, 90, 70)], overlap=0.5, features=True)]
+    svm.replace_positives(
+        [(7, Scanner([model]).scan(image, 5, latent=True, boxes=[(20, 20, 90, 70)], overlap=0.5, features=True))]
     )
     for _ in range(4):
-        mine([svm], photos)
+        mine(svm, photos, range(7), Mining())
     scanner = Scanner([svm.model])
     assert 0 < svm.negative_count < 1e6 / 4352
     assert svm.positive_counts == [2, 2, 2, 2]
     assert scanner.scan(image, 5).scores[0] > 0.5 > -0.8 > scanner.scan(photos[0].image, 4).scores[0]
-    assert min(c.deformations[:, ::2].min() for c in svm.model.components) >= LEAST_STIFFNESS * 0.999
+    assert min(c.deformations[:, ::2].min() for c in svm.model.components) >= LEAST_DEFORMATION * 0.999
     assert_array_equal(svm.model.components[1].root, HOG.mirror(svm.model.components[0].root))
 
 

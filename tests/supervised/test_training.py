@@ -11,7 +11,8 @@ from levan.app.cli import main
 from levan.datasets.samples import Sample
 from levan.dpm.training import photos
 from levan.images.loading import load_image
-from levan.supervised.census import take_census
+from levan.supervised.hog import prepare
+from levan.supervised.training_set import training_set
 
 
 def scene(seed, size=(150, 120), height=(56, 80), flipped=False):
@@ -50,7 +51,7 @@ def test_photos_that_all_hold_the_object_suffice(detector):
     assert ap(detector, flipped=True) > 0.9
     found = detector.detect(scene(200)[0])
     assert len(found) == 1
-    assert found.confidences[0] > 0.5
+    assert np.isnan(found.confidences[0])  # twelve photos cannot calibrate it
     assert detector.models[0].provenance["data"]["boxes"] == 12
 
 
@@ -89,7 +90,7 @@ def test_odd_boxes_and_images_are_counted_and_skipped(tmp_path, caplog):
         )
     assert detector.models[0].provenance["data"]["boxes left out"] == {
         "empty, outside the image or not a number": 3,
-        "over 9 times as long as wide": 1,
+        "over 9 times as long as wide, unlike the others": 1,
         "in an image that cannot be read": 1,
         "under 1200 pixels in area": 1,
     }
@@ -101,7 +102,7 @@ def test_odd_boxes_and_images_are_counted_and_skipped(tmp_path, caplog):
 
 def test_a_large_photo_is_shrunk_with_its_boxes():
     sample = Sample(np.zeros((1500, 2000), np.uint8), [[500, 250, 1000, 1250]], ["F"])
-    pixels, boxes = take_census([sample] * 5, "F").photos[0].open()
+    pixels, boxes = prepare(training_set([sample], [(2000, 1500)], "F")).data.photos[0].open()
     assert (pixels.shape, boxes.tolist()) == ((480, 640, 3), [[160, 80, 320, 400]])
 
 

@@ -1,26 +1,37 @@
 """`levan train`: train a detector on boxed images."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levan.app.options import Actions, Dataset, Jobs, Overwrite, Scheduler
+from levan.app.options import Actions, Dataset, FeaturesName, Jobs, Overwrite, Scheduler
 from levan.errors import InputError
 from levan.files.outputs import check_outputs
 from levan.parallel.cluster import use_scheduler
+
+if TYPE_CHECKING:
+    from levan.dpm.model import Model
 
 
 def command(
     dataset: Dataset,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="Where to save it, such as horse.levan.")],
-    label: Annotated[str | None, typer.Option(help="The object to detect.", show_default="the only one")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="A label to train; may be repeated.", show_default="all")
+    ] = None,
     split: Annotated[
         str | None, typer.Option(help="The images to use.", show_default="trainval, or else train")
     ] = None,
-    background: Annotated[Path | None, typer.Option(metavar="DIR", help="More photos without the object.")] = None,
+    background: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="More photos without the objects; may be repeated.")
+    ] = None,
+    features: FeaturesName = "hog",
     components: Annotated[
-        int | None, typer.Option(min=1, help="Shapes to learn, mirror images aside.", show_default="to suit the data")
+        int | None,
+        typer.Option(min=1, help="HOG shapes to learn, mirror images aside.", show_default="to suit the data"),
     ] = None,
     mirror: Annotated[bool, typer.Option(help="Also find the mirror image; turn off for logos and text.")] = True,
     memory_gb: Annotated[float, typer.Option(help="Memory to stay within.")] = 3.0,
@@ -30,24 +41,21 @@ def command(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Train a detector on boxed images."""
-    from levan.datasets.reading import count_labels, read_dataset
-    from levan.datasets.samples import label_key
-    from levan.supervised.training import train_samples
+    """Train one detector of the labels of boxed images. The same command resumes an interrupted run."""
+    from levan.datasets.reading import read_dataset
+    from levan.supervised.training import train
 
-    check_outputs({out: "detector"}, inputs=[dataset, background], overwrite=overwrite)
+    for folder in background or ():
+        if not folder.exists():
+            raise InputError(f"cannot read the background folder {folder}: there is no such folder")
+    check_outputs({out: "detector"}, inputs=[dataset, *(background or ())], overwrite=overwrite)
     samples = read_dataset(dataset, split, purpose="train", actions=actions)
-    counts = count_labels(samples)
-    matches = [name for name in counts if label is None or label_key(name) == label_key(label)]
-    if len(matches) != 1:
-        present = ", ".join(f"{name} ({count})" for name, count in counts.most_common(40)) or "none"
-        problem = "choose one with --label" if label is None else f"{label!r} is not among them"
-        raise InputError(f"the labels of {dataset} are {present}: {problem}")
     with use_scheduler(scheduler):
-        detector = train_samples(
+        detector = train(
             samples,
-            label or matches[0],
+            label=label or None,
             background=background,
+            features=features,
             components=components,
             mirror=mirror,
             memory_gb=memory_gb,
@@ -55,4 +63,18 @@ def command(
             n_jobs=jobs,
         )
     detector.save(out, overwrite=overwrite)
+    print(_held_out_table(detector.models))
     print(f"Saved {out}")
+
+
+def _held_out_table(models: Sequence["Model"]) -> str:
+    """Each label's 11-point AP in cross-validation, with the objects and photos that it rests on."""
+    results = {model.label: model.provenance["held out"] for model in models}
+    width = max(len("label"), *map(len, results))
+    lines = [f"{'label':{width}}  held-out AP  objects  photos"]
+    for label, result in results.items():
+        ap = "-" if result["ap"] is None else f"{100 * result['ap']:.1f}"
+        lines.append(f"{label:{width}}{ap:>13}{result['objects']:9}{result['photos']:8}")
+    if len(aps := [result["ap"] for result in results.values() if result["ap"] is not None]) > 1:
+        lines.append(f"{'mean':{width}}{100 * fmean(aps):13.1f}")
+    return "\n".join(lines)

@@ -15,7 +15,7 @@ from levan.svm.solver import Block
 # All weights are regularised alike, so a feature's scale sets how freely its weight moves. These are the reference's.
 OFFSET_FEATURE = 10.0
 DEFORMATION_SCALE = 10**-0.5
-LEAST_STIFFNESS = 0.001
+LEAST_DEFORMATION = 0.001  # of the costs of dx^2 and dy^2
 
 _NOTES = np.dtype([("group", np.int64), ("identity", np.int64), ("dual", np.float64)])
 _MULTIPLIERS = np.random.default_rng(0).integers(2**64, size=2 + 4 * MAX_PARTS, dtype=np.uint64)
@@ -36,6 +36,7 @@ class Examples:
         self.codes = np.zeros((0, n_codes), np.uint8)
         self.extras = np.zeros((0, self.n_floats + 1 + self.n_biases + 4 * self.n_parts), np.float32)
         self.notes = np.zeros(0, _NOTES)
+        self.photos = np.zeros(0, np.int32)
 
     @property
     def is_positive(self) -> Bools:
@@ -45,8 +46,8 @@ class Examples:
     def row_bytes(self) -> int:
         return int(self.codes.shape[1] + 4 * self.extras.shape[1] + _NOTES.itemsize)
 
-    def add(self, model: Model, found: Placements, groups: Ints) -> None:
-        """Adds placements of this component or its mirror."""
+    def add(self, model: Model, photo: int, found: Placements, groups: Ints) -> None:
+        """Adds placements of this component or its mirror, from the numbered photo."""
         start, count = len(self.notes), len(found)
         self._resize(start + count)
         self.codes[start:] = found.features[:, : self.codes.shape[1]]
@@ -61,6 +62,7 @@ class Examples:
         self.extras[start:, self.n_floats :] = np.column_stack(
             [offsets, np.eye(self.n_biases)[octaves], -DEFORMATION_SCALE * moves]
         )
+        self.photos[start:] = photo
         self.notes["group"][start:] = groups
         self.notes["identity"][start:] = hash_rows(np.column_stack([groups, is_mirror, moves]))
 
@@ -75,19 +77,19 @@ class Examples:
         """Drops the other examples, filling their places from the end so that little is copied."""
         count = int(wanted.sum())
         holes, last = np.flatnonzero(~wanted[:count]), count + np.flatnonzero(wanted[count:])
-        for array in self.codes, self.extras, self.notes:
+        for array in self.codes, self.extras, self.notes, self.photos:
             for start in range(0, len(holes), 256):
                 array[holes[start : start + 256]] = array[last[start : start + 256]]
         self._resize(count)
 
     def block(self) -> Block:
-        stiffness = LEAST_STIFFNESS / DEFORMATION_SCALE
+        least = LEAST_DEFORMATION / DEFORMATION_SCALE
         unbounded = [-np.inf] * (self.n_floats + 1 + self.n_biases)
-        return Block(self.codes, self.extras, np.array(unbounded + [stiffness, -np.inf] * 2 * self.n_parts))
+        return Block(self.codes, self.extras, np.array(unbounded + [least, -np.inf] * 2 * self.n_parts))
 
     def _resize(self, count: int) -> None:
         # In place, so that the cache is never held twice. No view of these arrays outlives a method.
-        for array in self.codes, self.extras, self.notes:
+        for array in self.codes, self.extras, self.notes, self.photos:
             array.resize((count, *array.shape[1:]), refcheck=False)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from levan.arrays import Bytes, Floats
+from levan.arrays import Bools, Bytes, Floats
 from levan.errors import InputError
 from levan.images.loading import ImageLike, image_size, load_image, portable
 from levan.parallel.cluster import spread_map
@@ -20,13 +20,16 @@ logger = logging.getLogger(__name__)
 class Photo:
     """An image with the boxes of the objects in it, used at a size of at most `max_side` pixels.
 
-    `border` repeats its edge pixels outwards, by this share of its longer side.
+    `border` repeats its edge pixels outwards, by this share of its longer side. `is_ignored` marks the boxes that count
+    neither for nor against a detector, and `is_crowd` those of them that hold many objects.
     """
 
     image: ImageLike
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     max_side: int = 640
     border: float = 0
+    is_ignored: Bools | None = None
+    is_crowd: Bools | None = None
     is_unreadable: bool = False
 
     def __getstate__(self) -> dict[str, Any]:

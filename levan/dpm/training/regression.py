@@ -30,11 +30,11 @@ def fit_box_regression(model: Model, examples: Iterable[tuple[Placements, Floats
         rows[index].append((inputs[0], targets[0]))
 
     components: list[Component] = []
-    for component, own in zip(model.components, rows, strict=True):
+    for component, pairs in zip(model.components, rows, strict=True):
         if component.is_mirror:
             components.append(components[-1].mirrored())
-        elif own:
-            inputs, targets = (np.array(column) for column in zip(*own, strict=True))
+        elif pairs:
+            inputs, targets = (np.array(column) for column in zip(*pairs, strict=True))
             weights = np.linalg.solve(inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1]), inputs.T @ targets)
             components.append(replace(component, box_regression=weights.T))
         else:

@@ -1,11 +1,14 @@
 """The start of a root filter: its shape, which way each example faces, and their whitened mean."""
 
+from math import inf
+
 import numpy as np
 
 from levan.arrays import Bools, Floats
 from levan.dpm.model import Component
 from levan.features.hog import CELL_SIZE
 from levan.features.whitening import MAX_SIDE, lda_filter
+from levan.images.boxes import clip
 
 LEAST_SIDE = 3  # room for a part
 
@@ -19,6 +22,20 @@ def root_shape(sizes: Floats, least_area: float = 3000, most_area: float = 5000)
     area = np.clip(np.quantile(sizes.prod(axis=1), 0.2), least_area, most_area)
     rows, columns = np.clip(np.rint(np.sqrt([area * aspect, area / aspect]) / CELL_SIZE), LEAST_SIDE, MAX_SIDE)
     return int(rows), int(columns)
+
+
+def thickened_sizes(sizes: Floats, max_aspect: float) -> Floats:
+    """Widths and heights whose shorter side has grown until the longer is at most `max_aspect` times it."""
+    return np.asarray(np.maximum(sizes, sizes.max(axis=1, keepdims=True) / max_aspect))
+
+
+def thickened(boxes: Floats, max_aspect: float, image_size: tuple[int, int]) -> Floats:
+    """The boxes with those sizes about the same centres, as far as the image reaches."""
+    if max_aspect == inf:
+        return boxes
+    sizes = boxes[:, 2:] - boxes[:, :2]
+    growth = (thickened_sizes(sizes, max_aspect) - sizes) / 2
+    return clip(boxes + np.hstack([-growth, growth]), image_size)
 
 
 def lda_root(features: Floats) -> Component:

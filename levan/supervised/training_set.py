@@ -1,0 +1,141 @@
+"""Which photos and boxes training can use, and why the others are left out."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from levan.arrays import Bools, Floats, Ints
+from levan.datasets.samples import Sample
+from levan.dpm.training.photos import Photo
+from levan.errors import InputError
+from levan.images.boxes import clip
+from levan.images.loading import image_size
+from levan.runs.progress import track
+
+logger = logging.getLogger(__name__)
+
+LEAST_BOXES = 5
+DIFFICULT = "marked difficult"
+# The share of the photos that join only the final round and are the first fold of cross-validation, and their limit.
+HELD_OUT, MOST_HELD_OUT = 0.12, 500
+FOLDS, MOST_VALIDATED = 5, 1000  # photos
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Every readable photo with the boxes of one label.
+
+    Attributes
+    ----------
+    names, image_sizes
+        What messages call each photo, and its width and height.
+    usable
+        For each photo, which of its boxes can be positives.
+    left_out
+        For each reason, the name of the photo of each box that is left out.
+    """
+
+    label: str
+    photos: list[Photo]
+    names: list[str]
+    image_sizes: list[tuple[int, int]]
+    usable: list[Bools]
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def box_count(self) -> int:
+        return sum(int(mask.sum()) for mask in self.usable)
+
+    @property
+    def left_out_counts(self) -> dict[str, int]:
+        return {reason: len(names) for reason, names in self.left_out.items() if names}
+
+    def used_sides(self) -> list[int]:
+        """The longer side of each photo, at the size at which it is used."""
+        return [min(max(size), photo.max_side) for photo, size in zip(self.photos, self.image_sizes, strict=True)]
+
+    def box_sizes(self) -> list[Floats]:
+        """For each photo, the widths and heights of its boxes at the size at which it is used."""
+        return [
+            (photo.boxes[:, 2:] - photo.boxes[:, :2]) * min(1, photo.max_side / max(size))
+            for photo, size in zip(self.photos, self.image_sizes, strict=True)
+        ]
+
+    def without(self, unwanted: Sequence[Bools], reason: str) -> "TrainingSet":
+        """The set in which these boxes of each photo are neither positive nor negative."""
+        dropped = [mask & usable for mask, usable in zip(unwanted, self.usable, strict=True)]
+        names = [name for name, mask in zip(self.names, dropped, strict=True) for _ in range(mask.sum())]
+        usable = [usable & ~mask for usable, mask in zip(self.usable, dropped, strict=True)]
+        return replace(self, usable=usable, left_out=self.left_out | {reason: names})
+
+    def report(self) -> None:
+        """Logs what is used and what is left out. Raises if too little is left to train on."""
+        counts = self.left_out_counts
+        summary = f"{self.box_count} usable boxes of {self.label!r} in {len(self.photos)} photos"
+        summary += "".join(f"; left out {n} {why} (first in {self.left_out[why][0]})" for why, n in counts.items())
+        if self.box_count < LEAST_BOXES:
+            raise TooFewBoxes(f"training needs at least {LEAST_BOXES} boxes, but there are {summary}")
+        logger.log(logging.WARNING if counts.keys() - {DIFFICULT} else logging.INFO, "%s", summary)
+
+
+class TooFewBoxes(InputError):
+    """A label has too few usable boxes to train on."""
+
+
+def read_sizes(samples: Iterable[Sample]) -> list[tuple[int, int] | None]:
+    """The width and height of each image, from its header. One that cannot be read is reported, and has None."""
+    sizes: list[tuple[int, int] | None] = []
+    for sample in track(samples, "Checking photos"):
+        try:
+            sizes.append(image_size(sample.image))
+        except InputError as error:
+            logger.warning("skipped: %s", error)
+            sizes.append(None)
+    return sizes
+
+
+def training_set(samples: Sequence[Sample], sizes: Sequence[tuple[int, int] | None], label: str) -> TrainingSet:
+    """The boxes of `label` that any kind of features can use, given what `read_sizes` found."""
+    unreadable: list[str] = []
+    unreal: list[str] = []
+    photos, names, difficult = [], [], []
+    for number, (whole, size) in enumerate(zip(samples, sizes, strict=True)):
+        sample = whole.only(label)
+        name = os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else f"image {number}"
+        if size is None:
+            unreadable += [name] * len(sample.boxes)
+            continue
+        boxes = clip(np.nan_to_num(sample.boxes), size)
+        is_real = np.isfinite(sample.boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        unreal += [name] * int((~is_real).sum())
+        difficult.append(sample.difficult[is_real])
+        photos.append(Photo(sample.image, boxes[is_real], is_ignored=difficult[-1]))
+        names.append(name)
+    left_out = {"in an image that cannot be read": unreadable, "empty, outside the image or not a number": unreal}
+    usable = [np.ones(len(photo.boxes), bool) for photo in photos]
+    data = TrainingSet(label, photos, names, [size for size in sizes if size], usable, left_out)
+    return data.without(difficult, DIFFICULT)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The photos in a random order, whose first are held out until the final round."""
+
+    order: Ints
+
+    @property
+    def held_out(self) -> Ints:
+        return self.order[: min(int(HELD_OUT * len(self.order)), MOST_HELD_OUT)]
+
+    @property
+    def seen(self) -> Ints:
+        return self.order[len(self.held_out) :]
+
+    def folds(self) -> list[Ints]:
+        """The folds of cross-validation: fifths of the photos, or of a large set only as many as MOST_VALIDATED."""
+        fold_size = min(-(-len(self.order) // FOLDS), MOST_HELD_OUT)
+        validated = self.order[:MOST_VALIDATED]
+        return np.array_split(validated, -(-len(validated) // fold_size))
