@@ -29,7 +29,7 @@ def extension(name: str, *patterns: str) -> Extension:
     return Extension(
         name,
         files(*patterns, "runtime/*.cpp"),
-        depends=files("*/*.hpp"),
+        depends=files("**/*.hpp"),
         include_dirs=["csrc", pybind11.get_include(), str(xsimd)],
         language="c++",
     )
@@ -80,7 +80,7 @@ class BuildPerTarget(build_ext):
 
 setup(
     ext_modules=[
-        extension("levan._core", "bindings/*.cpp", "features/*.cpp", "detect/*.cpp"),
+        extension("levan._core", "bindings/*.cpp", "features/*.cpp", "detect/**/*.cpp", "codebook/*.cpp"),
         *cythonize(extension("levan.svm._solver", "bindings/*.pyx", "solve/*.cpp"), build_dir="build"),
     ],
     cmdclass={"build_ext": BuildPerTarget},

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import levan
-from levan import _core
 from levan.images.loading import load_image
 
 
@@ -23,11 +22,6 @@ def finest_levels(photos):
 
 def test_decode(measure, paths):
     assert measure("decode", "levan", load_image, paths)[0].shape == (375, 500, 3)
-
-
-def test_resize(measure, photos):
-    resized = measure("resize by one level", "levan", lambda photo: _core.resize(photo, 2**-0.1), photos)
-    assert resized[0].shape == (350, 467, 3)
 
 
 def test_hog(measure, photos):
@@ -50,6 +44,6 @@ def test_correlate(measure, finest_levels, horse):
 
 def test_distance_transform(measure, finest_levels, horse):
     responses = [levan.correlate(level, horse[0].parts[0]) for level in finest_levels]
-    job, spring = "distance transform, 1 part, finest level", horse[0].deformations[0]
-    results = measure(job, "levan", lambda response: levan.distance_transform(response, spring), responses)
+    job, deformation = "distance transform, 1 part, finest level", horse[0].deformations[0]
+    results = measure(job, "levan", lambda response: levan.distance_transform(response, deformation), responses)
     assert (results[0].scores >= responses[0]).all()

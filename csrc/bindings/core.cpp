@@ -1,5 +1,4 @@
 #include "bindings/arrays.hpp"
-#include "bindings/patches.hpp"
 
 PYBIND11_MODULE(_core, module) {
   using namespace levan;
@@ -11,7 +10,15 @@ PYBIND11_MODULE(_core, module) {
     }
     return names;
   });
+  py::register_local_exception_translator([](std::exception_ptr error) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const std::bad_alloc&) {
+      PyErr_SetString(PyExc_MemoryError, "there is not enough memory");
+    }
+  });
   bind_features(module);
+  bind_placements(module);
   bind_detect(module);
-  bind_patches(module);
+  bind_codebook(module);
 }

@@ -1,161 +1,106 @@
-#include "bindings/arrays.hpp"
-#include "detect/blocks.hpp"
-#include "detect/exact.hpp"
-#include "detect/fast.hpp"
-#include "detect/suppression.hpp"
+// The scanners of HOG models. They read the fields of the Python objects that have the same names as their structs.
+#include "bindings/placements.hpp"
+#include "detect/cascade/scanner.hpp"
+#include "detect/fft/scanner.hpp"
+#include "detect/fft/standalone.hpp"
 
 namespace levan {
 namespace {
 
-using StarArrays = std::tuple<Array<float>, std::array<float, 2>, Array<float>, Array<int>, Array<float>, bool>;
-using MixtureArrays = std::tuple<std::vector<StarArrays>, int, int, bool, float>;
-using EstimatorArrays = std::tuple<Array<float>, Array<float>, std::array<float, 4>, std::array<float, 4>>;
+// Reads arrays from objects' attributes, and keeps any converted copies alive.
+class Reader {
+ public:
+  template <class T = float>
+  Array<T> array(py::handle object, const char* name) {
+    const auto value = object.attr(name).cast<Array<T>>();
+    kept_.push_back(value);
+    return value;
+  }
 
-Star as_star(const StarArrays& arrays) {
-  const auto& [root, bias, filters, anchors, costs, is_mirror] = arrays;
-  Star star{as_map(root, "root"), {}, bias, is_mirror};
+ private:
+  std::vector<py::object> kept_;
+};
+
+Component as_component(py::handle object, Reader& reader) {
+  const Array<float> filters = reader.array(object, "parts"), costs = reader.array(object, "deformations");
+  const Array<float> bias = reader.array(object, "bias");
+  const Array<int> anchors = reader.array<int>(object, "anchors");
+  const FeatureMap root = as_map(reader.array(object, "root"), "root");
   const std::vector<FeatureMap> parts = as_maps(filters, "parts");
   require_shape(anchors, "anchors", {filters.shape(0), 2});
   require_shape(costs, "deformations", {filters.shape(0), 4});
-  require(root.size() && parts.size() <= kMaxParts && std::max(filters.shape(1), filters.shape(2)) <= kBlock,
-          "a root is empty, or parts are too many or too large");
+  require(root.size() && bias.size(), "a root or a bias is empty");
+  require(parts.size() <= kMaxParts && std::max(filters.shape(1), filters.shape(2)) <= kPartSide,
+          "parts are too many or too large");
+  Component component{root, {}, {bias.data(), bias.data() + bias.size()}, object.attr("is_mirror").cast<bool>()};
   for (int i = 0; i < int(parts.size()); ++i) {
     const Deformation cost{costs.at(i, 0), costs.at(i, 1), costs.at(i, 2), costs.at(i, 3)};
-    star.parts.push_back({parts[i], anchors.at(i, 0), anchors.at(i, 1), cost});
+    component.parts.push_back({parts[i], anchors.at(i, 0), anchors.at(i, 1), cost});
   }
-  return star;
+  return component;
 }
 
-std::vector<Mixture> as_mixtures(const std::vector<MixtureArrays>& arrays, int cell_size) {
+std::vector<Model> as_models(const py::sequence& objects, Reader& reader) {
+  std::vector<Model> models;
+  for (const py::object object : objects) {
+    std::vector<Component> components;
+    for (const py::handle component : object.attr("components")) components.push_back(as_component(component, reader));
+    require(!components.empty(), "a model has no components");
+    const auto [pad_y, pad_x] = object.attr("overhang").cast<std::array<int, 2>>();
+    models.emplace_back(std::move(components), pad_y, pad_x, object.attr("extra_octave").cast<bool>());
+  }
+  return models;
+}
+
+std::unique_ptr<Scanner> fft_scanner(const py::sequence& objects, int cell_size) {
   require(cell_size >= 4, "cell_size must be at least 4");
-  std::vector<Mixture> mixtures;
-  for (const auto& [star_arrays, pad_y, pad_x, extra_octave, small_penalty] : arrays) {
-    std::vector<Star> stars;
-    for (const StarArrays& star : star_arrays) stars.push_back(as_star(star));
-    require(!stars.empty(), "a mixture has no stars");
-    mixtures.emplace_back(std::move(stars), pad_y, pad_x, extra_octave, small_penalty);
-  }
-  return mixtures;
-}
-
-std::unique_ptr<Scanner> exact_scanner(const std::vector<MixtureArrays>& arrays, int cell_size) {
-  std::vector<Mixture> mixtures = as_mixtures(arrays, cell_size);
+  Reader reader;
+  std::vector<Model> models = as_models(objects, reader);
   py::gil_scoped_release unlocked;
-  return std::make_unique<ExactScanner>(std::move(mixtures), cell_size);
+  return std::make_unique<FftScanner>(std::move(models), cell_size);
 }
 
-std::unique_ptr<Scanner> fast_scanner(const std::vector<MixtureArrays>& arrays, int cell_size,
-                                      const std::vector<EstimatorArrays>& estimator_arrays,
-                                      const Array<float>& cell_encoder, const Array<float>& patch_encoder) {
-  std::vector<Mixture> mixtures = as_mixtures(arrays, cell_size);
-  require_shape(cell_encoder, "cell encoder", {kSketchInputs + 1, kChannels});
+Cascade as_cascade(py::handle object, FeatureMap root, Reader& reader) {
+  const Array<float> fine = reader.array(object, "fine"), coarse = reader.array(object, "coarse");
+  const int rows = root.rows + 2, cols = root.cols + 2;
+  require_shape(fine, "fine filter", {rows, cols, kChannels});
+  require_shape(coarse, "coarse filter", {rows / kPatchSide, cols / kPatchSide, kChannels});
+  const auto number = [&](const char* name) { return object.attr(name).cast<float>(); };
+  return {{as_map(fine, "fine filter"), as_map(coarse, "coarse filter"), number("least_estimate"), number("headroom"),
+           number("coarse_share"), number("coarse_slack")},
+          {number("least_score"), number("margin"), number("deformation_gain"), number("depth")}};
+}
+
+std::unique_ptr<Scanner> cascade_scanner(const py::sequence& objects, int cell_size,
+                                         const py::sequence& cascade_objects, const Array<float>& cell_encoder,
+                                         const Array<float>& patch_encoder) {
+  require(cell_size >= 4, "cell_size must be at least 4");
+  require_shape(cell_encoder, "cell encoder", {kProjectionInputs + 1, kChannels});
   require_shape(patch_encoder, "patch encoder", {kChannels, kPatchSide, kPatchSide, kChannels});
   const std::vector<FeatureMap> patch_filters = as_maps(patch_encoder, "patch encoder");
-  std::vector<Estimator> estimators;
-  std::vector<Spreading> rules;
-  for (const Mixture& mixture : mixtures) {
-    for (const Star& star : mixture.stars()) {
-      const auto& [close, rough, bars, spreading] = estimator_arrays.at(estimators.size());
-      const int rows = star.root.rows + 2, cols = star.root.cols + 2;
-      require_shape(close, "close estimator", {rows, cols, kChannels});
-      require_shape(rough, "rough estimator", {rows / kPatchSide, cols / kPatchSide, kChannels});
-      estimators.push_back(
-          {as_map(close, "estimator"), as_map(rough, "estimator"), bars[0], bars[1], bars[2], bars[3]});
-      rules.push_back({spreading[0], spreading[1], spreading[2], spreading[3]});
+  Reader reader;
+  std::vector<Model> models = as_models(objects, reader);
+  std::vector<Cascade> cascades;
+  for (const Model& model : models) {
+    for (const Component& component : model.components()) {
+      cascades.push_back(as_cascade(py::object(cascade_objects[cascades.size()]), component.root, reader));
     }
   }
   py::gil_scoped_release unlocked;
-  return std::make_unique<FastScanner>(std::move(mixtures), cell_size, estimators, rules, cell_encoder.data(),
-                                       patch_filters);
+  return std::make_unique<CascadeScanner>(std::move(models), cell_size, cascades, cell_encoder.data(), patch_filters);
 }
 
-std::vector<Box> as_boxes(const Array<double>& array) {
-  require_shape(array, "boxes", {-1, 4});
-  const double* at = array.data();
-  require(std::all_of(at, at + array.size(), [](double value) { return std::isfinite(value); }),
-          "boxes must be finite");
-  std::vector<Box> boxes(array.shape(0));
-  for (Box& box : boxes) box = {at[0], at[1], at[2], at[3]}, at += 4;
-  return boxes;
-}
-
-// An array of the given trailing shape per placement; fill(placement, row) writes each.
-template <class T, class Fill>
-Array<T> tabulate(const std::vector<Placement>& placements, std::vector<py::ssize_t> shape, Fill fill) {
-  shape.insert(shape.begin(), py::ssize_t(placements.size()));
-  Array<T> array(shape);
-  T* row = array.mutable_data();
-  const py::ssize_t step = array.strides(0) / py::ssize_t(sizeof(T));
-  for (const Placement& placement : placements) fill(placement, std::exchange(row, row + step));
-  return array;
-}
-
-py::tuple scan(const Scanner& scanner, const py::array& image, int interval, float threshold, double min_size,
-               double max_size, std::size_t limit, bool latent, const Array<double>& boxes, double overlap,
-               std::array<double, 4> frame, bool with_features, int threads) {
+py::dict scan(const Scanner& scanner, const py::array& image, int interval, const Query& query, int threads) {
   const Pixels pixels(image);
   require(interval >= 1, "interval must be positive");
-  const Box cut{frame[0], frame[1], frame[2], frame[3]};
-  const Query query{threshold, min_size, max_size, limit, latent, as_boxes(boxes), overlap, cut, with_features};
+  require(query.bounds.size() == scanner.model_count(), "the query must have bounds for each model");
   std::vector<Placement> found;
   {
     py::gil_scoped_release unlocked;
     Scratch arena;
     found = scanner.scan(pixels.planes(arena), interval, query, threads, python_signals());
   }
-  const int parts = scanner.most_parts();
-  py::ssize_t length = 0;
-  for (const Placement& p : found) length = std::max(length, py::ssize_t(p.features.size()));
-  using P = const Placement&;
-  return py::make_tuple(
-      tabulate<float>(found, {}, [](P p, float* row) { *row = p.score; }),
-      tabulate<int>(found, {}, [](P p, int* row) { *row = p.mixture; }),
-      tabulate<int>(found, {}, [](P p, int* row) { *row = p.star; }),
-      tabulate<int>(found, {}, [](P p, int* row) { *row = p.box; }),
-      tabulate<int>(found, {4}, [](P p, int* row) { row[0] = p.octave, row[1] = p.chain, row[2] = p.y, row[3] = p.x; }),
-      tabulate<double>(found, {}, [](P p, double* row) { *row = p.cell; }),
-      tabulate<double>(found, {4}, [](P p, double* row) { std::memcpy(row, &p.window, sizeof(Box)); }),
-      tabulate<std::int8_t>(found, {parts, 2},
-                            [&](P p, std::int8_t* row) { std::memcpy(row, p.shifts.data(), 2 * parts); }),
-      tabulate<std::uint8_t>(found, {length}, [&](P p, std::uint8_t* row) {
-        std::fill(std::copy(p.features.begin(), p.features.end(), row), row + length, 0);
-      }));
-}
-
-// With no array, all boxes are of one group.
-std::vector<int> as_groups(const std::optional<Array<int>>& array, std::size_t count) {
-  if (!array) return std::vector<int>(count);
-  require_shape(*array, "groups", {py::ssize_t(count)});
-  const std::vector<int> groups(array->data(), array->data() + count);
-  require(std::all_of(groups.begin(), groups.end(), [](int group) { return group >= 0 && group < 1 << 16; }),
-          "groups must be numbered from 0 to 65535");
-  return groups;
-}
-
-Array<int> suppress_boxes(const Array<double>& array, double overlap, double mutual,
-                          const std::optional<Array<int>>& group_array) {
-  const std::vector<Box> boxes = as_boxes(array);
-  const std::vector<int> groups = as_groups(group_array, boxes.size());
-  std::vector<int> kept;
-  {
-    py::gil_scoped_release unlocked;
-    kept = suppress(boxes, groups, overlap, mutual);
-  }
-  return Array<int>(kept.size(), kept.data());
-}
-
-// Rows of the total weight, then the weighted sum of the boxes.
-Array<double> tally_arrays(const Array<double>& array, const Array<float>& scores, const std::vector<int>& kept,
-                           double overlap, double temperature, const std::optional<Array<int>>& group_array) {
-  const std::vector<Box> boxes = as_boxes(array);
-  const std::vector<int> groups = as_groups(group_array, boxes.size());
-  require_shape(scores, "scores", {array.shape(0)});
-  std::vector<Tally> tallies;
-  {
-    py::gil_scoped_release unlocked;
-    tallies = tally_votes(boxes, groups, scores.data(), kept, overlap, temperature);
-  }
-  return Array<double>({py::ssize_t(tallies.size()), py::ssize_t(5)}, reinterpret_cast<const double*>(tallies.data()));
+  return as_columns(found, scanner.most_parts());
 }
 
 Array<float> correlate_arrays(const Array<float>& features, const Array<float>& filters) {
@@ -190,12 +135,15 @@ py::tuple transform_array(const Array<float>& scores, std::array<float, 4> cost)
 }  // namespace
 
 void bind_detect(py::module_& module) {
+  module.attr("PART_SIZE") = kPartSide;
+  module.attr("MAX_PARTS") = kMaxParts;
+  module.attr("MAX_SHIFT") = kMaxShift;
+  module.attr("FEATURE_SCALE") = kFeatureScale;
+  module.attr("PATCH_SIDE") = kPatchSide;
+  module.attr("ZERO_CODE") = kZeroCode;
   py::class_<Scanner>(module, "Scanner").def("scan", scan);
-  module.def("exact_scanner", exact_scanner);
-  module.def("fast_scanner", fast_scanner);
-  module.def("suppress", suppress_boxes, py::arg(), py::arg(), py::arg(), py::arg() = py::none());
-  module.def("tally_votes", tally_arrays, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
-             py::arg() = py::none());
+  module.def("fft_scanner", fft_scanner);
+  module.def("cascade_scanner", cascade_scanner);
   module.def("correlate", correlate_arrays);
   module.def("distance_transform", transform_array);
 }

@@ -1,6 +1,5 @@
 #include "bindings/arrays.hpp"
 #include "features/pyramid.hpp"
-#include "features/resize.hpp"
 
 namespace levan {
 namespace {
@@ -9,19 +8,6 @@ Array<float> allocate(FeatureMap& map) {
   Array<float> array({map.rows, map.cols, kChannels});
   map.data = array.mutable_data();
   return array;
-}
-
-Array<double> resize_image(const py::array& image, double scale) {
-  const Pixels pixels(image);
-  require(scale <= 1 && scale * std::min(pixels.rows, pixels.cols) >= 0.5, "scale must be at most 1 and leave a pixel");
-  Array<double> resized({scaled_length(pixels.rows, scale), scaled_length(pixels.cols, scale), 3});
-  double* output = resized.mutable_data();
-  {
-    py::gil_scoped_release unlocked;
-    Scratch arena;
-    resize(pixels.planes(arena), scale, output, arena);
-  }
-  return resized;
 }
 
 Array<float> hog(const py::array& image, int cell_size) {
@@ -72,8 +58,8 @@ std::vector<std::pair<double, py::object>> hog_pyramid(const py::array& image, i
 }  // namespace
 
 void bind_features(py::module_& module) {
+  module.attr("CHANNELS") = kChannels;
   module.attr("MIRRORED_CHANNELS") = std::vector<int>(kMirroredChannels, kMirroredChannels + kChannels);
-  module.def("resize", resize_image);
   module.def("hog", hog);
   module.def("hog_pyramid", hog_pyramid);
 }

@@ -1,20 +1,27 @@
-// Which placements a scan reports: detections, hard negatives and latent positives differ only in this.
+// Which placements a scan reports, whatever its features and its way of scoring. Detections, hard negatives and latent
+// positives differ only in their query.
 #pragma once
 #include <cstdint>
 #include <vector>
 
 #include "detect/boxes.hpp"
-#include "detect/stars.hpp"
+#include "detect/deformation.hpp"
 
 namespace levan {
 
-struct Query {
+// What is asked of one model.
+struct Bounds {
   float threshold;            // scores must lie strictly above it
+  float target;               // a cascade may pass over objects that cannot end with a score above it
   double min_size, max_size;  // of a window's longer side
-  std::size_t limit;          // on the number of each mixture's placements; the best stay
+};
 
-  // Without `latent`: the best star at each position, unless its window overlaps one of `boxes` by over `overlap`.
-  // With it: for each box and star, the best window that overlaps the box by `overlap` or more.
+struct Query {
+  std::vector<Bounds> bounds;  // for each model
+  std::size_t limit;           // on the number of each model's placements; the best stay
+
+  // Without `latent`: the best component at each position, unless its window overlaps one of `boxes` by over `overlap`.
+  // With it there is one box: for each component, the best window that overlaps the box by `overlap` or more.
   bool latent;
   std::vector<Box> boxes;
   double overlap;  // intersection over union
@@ -25,45 +32,38 @@ struct Query {
 
 struct Placement {
   float score;
-  int mixture, star;
-  int box;  // which of a latent query's boxes
-  int chain, octave, y, x;
-  double cell;  // pixels to a root cell
+  int model, component;
+  int octave, step, y, x;  // the root's level, and its top left cell there
+  double cell;             // pixels to a root cell
   Box window;
   Shifts shifts;
-  // The HOG under the root and then each part, times 255. That of a mirror star is mirrored back.
-  std::vector<std::uint8_t> features;
+  std::vector<std::uint8_t> features;  // if the query asks for them
 };
 
-// A position in the scores of a StarGroup.
-struct Hit {
-  float score;
-  int level, star, box, y, x;
+// Whether any of this model's windows of this size could answer the query.
+bool may_answer(const Query& query, int model, double width, double height);
+
+// Whether the query's boxes allow this window.
+bool allows(const Query& query, const Box& window);
+
+// Keeps the winner of each position, or of each component if the query is latent, and of those the best of each model
+// up to the limit. Sorts them best first. Selecting from parts and then from their union gives the same answer.
+void select(const Query& query, std::vector<Placement>& placements);
+
+// Collects placements in memory that the query's limit bounds, however many are offered.
+class Selection {
+ public:
+  explicit Selection(const Query& query) : query_(query) {}
+
+  void add(Placement placement);
+  // What select would keep of all that were added, and perhaps more, in any order.
+  std::vector<Placement> take() { return std::move(placements_); }
+
+ private:
+  static constexpr std::size_t kLeastRoom = 4096;
+  const Query& query_;
+  std::vector<Placement> placements_;
+  std::size_t room_ = kLeastRoom;
 };
-
-// The far edges are rounded as the reference's 1-based ones are; suppression can tell the difference.
-inline Box window_at(const Star& star, double cell, int y, int x) {
-  const double left = (x + 1) * cell, top = (y + 1) * cell;
-  return {left, top, left + 1 + star.root.cols * cell - 1, top + 1 + star.root.rows * cell - 1};
-}
-
-// Whether any window of this star, with cells of this many pixels, could answer the query.
-bool may_answer(const Query& query, const Star& star, double cell);
-
-// Whether a latent query allows this window for one of its boxes.
-inline bool covers(const Query& query, const Box& window, const Box& box) {
-  return intersection_over_union(window.within(query.frame), box) >= query.overlap;
-}
-
-// Whether a query that is not latent leaves this window out.
-bool is_left_out(const Query& query, const Box& window);
-
-// The positions of a group's stars that may answer the query, if scores are off by up to `doubt`.
-// `cells[l]` is the size of a root cell on level l.
-std::vector<Hit> find_hits(const Query& query, const Star* stars, const std::vector<StarGroup::Scores>& levels,
-                           float doubt, const std::vector<double>& cells);
-
-// Merges the answers of all chains and groups into one, best first.
-void merge_placements(const Query& query, std::vector<Placement>& placements);
 
 }  // namespace levan

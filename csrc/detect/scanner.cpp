@@ -12,7 +12,7 @@ void append_window(FeatureMap map, int top, int left, FeatureMap filter, bool mi
       const int x = left + (mirrored ? filter.cols - 1 - i : i);
       const float* cell = contains({0, 0, map.rows, map.cols}, y, x) ? map.cell(y, x) : kOutsideCell;
       std::uint8_t codes[kChannels];
-      for (int c = 0; c < kChannels; ++c) codes[c] = std::uint8_t(int(cell[c] * 255 + 0.5f));
+      for (int c = 0; c < kChannels; ++c) codes[c] = std::uint8_t(int(cell[c] * kFeatureScale + 0.5f));
       if (mirrored) {
         for (int c = 0; c < kChannels; ++c) next[c] = codes[kMirroredChannels[c]];
       } else {
@@ -24,10 +24,11 @@ void append_window(FeatureMap map, int top, int left, FeatureMap filter, bool mi
 
 }  // namespace
 
-Scanner::Scanner(std::vector<Mixture> mixtures, int cell_size) : mixtures_(std::move(mixtures)), cell_size_(cell_size) {
-  for (const Mixture& mixture : mixtures_) {
-    extra_octave_ |= mixture.first_octave() == 0;
-    for (const Star& star : mixture.stars()) most_parts_ = std::max(most_parts_, int(star.parts.size()));
+Scanner::Scanner(std::vector<Model> models, int cell_size) : models_(std::move(models)), cell_size_(cell_size) {
+  for (const Model& model : models_) {
+    extra_octave_ |= model.first_octave() == 0;
+    for (const Component& component : model.components())
+      most_parts_ = std::max(most_parts_, int(component.parts.size()));
   }
 }
 
@@ -37,27 +38,29 @@ std::vector<Placement> Scanner::scan(const Image& image, int interval, const Que
   for (auto& some : search(image, interval, query, threads, interrupt)) {
     std::move(some.begin(), some.end(), std::back_inserter(placements));
   }
-  merge_placements(query, placements);
+  select(query, placements);
   return placements;
 }
 
-Chain Scanner::plan(const Image& image, int interval, int index, const Query& query) const {
+Chain Scanner::plan(const Image& image, int interval, int step, const Query& query) const {
   const PyramidShape shape{cell_size_, interval, extra_octave_};
-  Chain chain{shape, index, plan_chain(rows_of(image), cols_of(image), shape, index), {}, {}, {}};
+  Chain chain{shape, step, plan_chain(rows_of(image), cols_of(image), shape, step), {}, {}, {}};
   const std::vector<Level>& levels = chain.levels;
   for (const Level& level : levels) chain.cells.push_back(cell_size_ / level.scale);
 
   chain.is_needed.resize(levels.size());
-  for (const Mixture& mixture : mixtures_) {
-    auto& areas = chain.areas.emplace_back(levels.size(), std::vector<Rect>(mixture.stars().size()));
+  for (int m = 0; m < int(models_.size()); ++m) {
+    const Model& model = models_[m];
+    auto& areas = chain.areas.emplace_back(levels.size(), std::vector<Rect>(model.components().size()));
     for (std::size_t l = 1; l < levels.size(); ++l) {
-      if (levels[l].octave < mixture.first_octave() || !levels[l].features.size()) continue;
-      for (int s = 0; s < int(mixture.stars().size()); ++s) {
-        const Star& star = mixture.stars()[s];
-        if (!may_answer(query, star, chain.cells[l])) continue;
-        areas[l][s] = mixture.root_positions(s, levels[l].features, levels[l - 1].features);
+      if (levels[l].octave < model.first_octave() || !levels[l].features.size()) continue;
+      for (int c = 0; c < int(model.components().size()); ++c) {
+        const Component& component = model.components()[c];
+        const double cell = chain.cells[l];
+        if (!may_answer(query, m, component.root.cols * cell, component.root.rows * cell)) continue;
+        areas[l][c] = model.root_positions(c, levels[l].features, levels[l - 1].features);
         chain.is_needed[l] = true;
-        if (reads_part_levels_ || !star.parts.empty()) chain.is_needed[l - 1] = true;
+        if (reads_part_levels_ || !component.parts.empty()) chain.is_needed[l - 1] = true;
       }
     }
   }
@@ -73,27 +76,27 @@ void Scanner::make_room(Chain& chain, Arena& arena) {
 
 void Scanner::compute(const Image& image, Chain& chain, Arena& arena) {
   make_room(chain, arena);
-  compute_chain(image, chain.shape, chain.index, chain.levels, arena);
+  compute_chain(image, chain.shape, chain.step, chain.levels, arena);
 }
 
-Placement Scanner::make_placement(const Chain& chain, int mixture, const Hit& hit, const Shifts& shifts) const {
+Placement Scanner::make_placement(const Chain& chain, int model, const Hit& hit, const Shifts& shifts) const {
   const double cell = chain.cells[hit.level];
-  const Box window = window_at(mixtures_[mixture].stars()[hit.star], cell, hit.y, hit.x);
+  const Box window = window_at(models_[model].components()[hit.component], cell, hit.y, hit.x);
   const int octave = chain.levels[hit.level].octave;
-  return {hit.score, mixture, hit.star, hit.box, chain.index, octave, hit.y, hit.x, cell, window, shifts, {}};
+  return {hit.score, model, hit.component, octave, chain.step, hit.y, hit.x, cell, window, shifts, {}};
 }
 
 void Scanner::copy_features(const Chain& chain, Placement& placement) const {
-  const Star& star = mixtures_[placement.mixture].stars()[placement.star];
+  const Component& component = models_[placement.model].components()[placement.component];
   const int level = placement.octave - chain.levels[0].octave;
   const FeatureMap roots = chain.levels[level].features, parts = chain.levels[level - 1].features;
-  placement.features.reserve(star.root.size() + star.parts.size() * kBlock * kBlock * kChannels);
-  append_window(roots, placement.y, placement.x, star.root, star.is_mirror, placement.features);
-  for (std::size_t i = 0; i < star.parts.size(); ++i) {
-    const Part& part = star.parts[i];
+  placement.features.reserve(component.root.size() + component.parts.size() * kPartSide * kPartSide * kChannels);
+  append_window(roots, placement.y, placement.x, component.root, component.is_mirror, placement.features);
+  for (std::size_t i = 0; i < component.parts.size(); ++i) {
+    const Part& part = component.parts[i];
     const int top = 2 * placement.y + resting_cell(part.anchor_y) - placement.shifts[i].y;
     const int left = 2 * placement.x + resting_cell(part.anchor_x) - placement.shifts[i].x;
-    append_window(parts, top, left, part.filter, star.is_mirror, placement.features);
+    append_window(parts, top, left, part.filter, component.is_mirror, placement.features);
   }
 }
 

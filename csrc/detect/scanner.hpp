@@ -1,31 +1,42 @@
-// Runs mixtures of stars over one shared pyramid of an image.
+// What both ways of scoring HOG models share: one pyramid of the image, and the levels that a query needs of it.
 #pragma once
+#include "detect/model.hpp"
 #include "detect/query.hpp"
 #include "runtime/parallel.hpp"
 
 namespace levan {
 
+// The features of a placement are the HOG under the root and then each part, times this, in bytes.
+constexpr int kFeatureScale = 255;
+
 // One chain of the pyramid, and what a query needs of it.
 struct Chain {
   PyramidShape shape;
-  int index;
+  int step;  // within each octave
   std::vector<Level> levels;
   std::vector<bool> is_needed;
   std::vector<double> cells;                          // pixels to a root cell on each level
-  std::vector<std::vector<std::vector<Rect>>> areas;  // (mixture, level, star): where to put the root; often empty
+  std::vector<std::vector<std::vector<Rect>>> areas;  // (model, level, component): where to put the root; often empty
+};
+
+// A component's score with its root's top left corner on cell (y, x) of a level.
+struct Hit {
+  float score;
+  int level, component, y, x;
 };
 
 // Never changes once built, so any number of threads may scan with it.
 class Scanner {
  public:
-  Scanner(std::vector<Mixture> mixtures, int cell_size);
+  Scanner(std::vector<Model> models, int cell_size);
   Scanner(const Scanner&) = delete;
   virtual ~Scanner() = default;
 
-  // The result does not depend on `threads`.
+  // A model's placements depend neither on `threads` nor on the other models.
   std::vector<Placement> scan(const Image& image, int interval, const Query& query, int threads,
                               const Checkpoint& interrupt) const;
 
+  std::size_t model_count() const { return models_.size(); }
   int most_parts() const { return most_parts_; }
 
  protected:
@@ -33,18 +44,18 @@ class Scanner {
   virtual std::vector<std::vector<Placement>> search(const Image& image, int interval, const Query& query, int threads,
                                                      const Checkpoint& interrupt) const = 0;
 
-  Chain plan(const Image& image, int interval, int index, const Query& query) const;
+  Chain plan(const Image& image, int interval, int step, const Query& query) const;
 
   // Gives the needed levels room for their features, unless they have it, and then the features.
   static void make_room(Chain& chain, Arena& arena);
   static void compute(const Image& image, Chain& chain, Arena& arena);
 
-  // `hit.star` counts from the mixture's first.
-  Placement make_placement(const Chain& chain, int mixture, const Hit& hit, const Shifts& shifts) const;
+  Placement make_placement(const Chain& chain, int model, const Hit& hit, const Shifts& shifts) const;
+  // Those of a mirror component are mirrored back.
   void copy_features(const Chain& chain, Placement& placement) const;
 
-  const std::vector<Mixture> mixtures_;
-  bool reads_part_levels_ = false;  // even for stars with no parts
+  const std::vector<Model> models_;
+  bool reads_part_levels_ = false;  // even for components with no parts
 
  private:
   int cell_size_;

@@ -1,4 +1,5 @@
-// HOG features of an image whose rows arrive in order. Several cell sizes share one set of gradients.
+// The HOG features of Felzenszwalb, Girshick, McAllester & Ramanan (2010, section 6), of an image whose rows arrive in
+// order. Several cell sizes share one set of gradients.
 #pragma once
 #include <cmath>
 #include <vector>

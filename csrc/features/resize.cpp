@@ -27,10 +27,10 @@ Taps area_taps(int inputs, int outputs, Arena& arena) {
   for (int i = 0; i < outputs; ++i) {
     const Span span = span_of(i);
     first[i] = std::min(span.begin, inputs - count);  // taps of weight 0 change no bit of the sum
-    double* own = weights + std::size_t(i) * count + (span.begin - first[i]);
-    std::fill_n(own, span.end - span.begin, unit);
-    if (span.head) own[0] = span.head * unit;
-    if (span.tail) own[span.end - span.begin - 1] = span.tail * unit;
+    double* taps = weights + std::size_t(i) * count + (span.begin - first[i]);
+    std::fill_n(taps, span.end - span.begin, unit);
+    if (span.head) taps[0] = span.head * unit;
+    if (span.tail) taps[span.end - span.begin - 1] = span.tail * unit;
   }
   return {count, first, weights};
 }
@@ -64,7 +64,7 @@ template <class Sample>
 void Resizer::run(const Planes<Sample>& input, void (*kernel)(const Band<Sample>&)) {
   const auto inputs = static_cast<const Sample**>(input_rows_);
   const int count = vertical_.count;
-  double* outputs[8];
+  double* outputs[kMostBandRows];
   for (int colour = 0; colour < 3; ++colour) {
     for (int i = 0; i < kernels_.band_rows; ++i) {
       outputs[i] = output_.row(rows_done_ + i, colour);
@@ -72,18 +72,6 @@ void Resizer::run(const Planes<Sample>& input, void (*kernel)(const Band<Sample>
     }
     kernel({inputs, vertical_.weights + std::size_t(rows_done_) * count, count, input.cols, horizontal_, outputs,
             output_.cols, scratch_});
-  }
-}
-
-void resize(const Image& image, double scale, double* pixels, Arena& arena) {
-  Resizer resizer(image, scale, arena);
-  const Planes<double>& output = resizer.output();
-  for (int y = 0; resizer.advance(rows_of(image));) {
-    for (; y < resizer.rows_done(); ++y) {
-      for (int x = 0; x < output.cols; ++x) {
-        for (int colour = 0; colour < 3; ++colour) *pixels++ = output.row(y, colour)[x];
-      }
-    }
   }
 }
 

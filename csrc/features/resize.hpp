@@ -35,7 +35,4 @@ class Resizer {
   int rows_done_ = 0;
 };
 
-// `pixels` is (scaled rows, scaled cols, 3).
-void resize(const Image& image, double scale, double* pixels, Arena& arena);
-
 }  // namespace levan

@@ -7,6 +7,8 @@
 namespace levan::LEVAN_TARGET {
 namespace {
 
+static_assert(kDoubles <= kMostBandRows);
+
 LEVAN_INLINE Doubles samples(const std::uint8_t* from) { return bytes_to_doubles(from); }
 LEVAN_INLINE Doubles samples(const double* from) { return load(from); }
 

@@ -6,6 +6,8 @@
 
 namespace levan {
 
+constexpr int kMostBandRows = 8;
+
 // Output i is the sum, from zero and in order, of weights[i * count + k] * input[first[i] + k] for k below count.
 // Both arrays go on to a padded number of outputs.
 struct Taps {

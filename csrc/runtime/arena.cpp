@@ -22,32 +22,32 @@ void Arena::Release::operator()(char* data) const { ::operator delete(data, std:
 
 void* Arena::take_bytes(std::size_t size) {
   size = (size + 63) / 64 * 64;
-#if defined(__SANITIZE_ADDRESS__)  // A block for each array, so that the sanitizer sees where it ends.
-  blocks_.resize(top_.block++);
-  blocks_.push_back({{static_cast<char*>(::operator new(size, std::align_val_t(64))), Release{64}}, size});
-  return blocks_.back().data.get();
+#if defined(__SANITIZE_ADDRESS__)  // A chunk for each array, so that the sanitizer sees where it ends.
+  chunks_.resize(top_.chunk++);
+  chunks_.push_back({{static_cast<char*>(::operator new(size, std::align_val_t(64))), Release{64}}, size});
+  return chunks_.back().data.get();
 #endif
-  if (top_.block < blocks_.size() && top_.used && top_.used + size > blocks_[top_.block].size)
-    top_ = {top_.block + 1, 0};
-  if (top_.block >= blocks_.size() || size > blocks_[top_.block].size) {
-    // Nothing from here on is in use. Blocks grow with the arena, so that there are few of them.
-    blocks_.resize(top_.block);
+  if (top_.chunk < chunks_.size() && top_.used && top_.used + size > chunks_[top_.chunk].size)
+    top_ = {top_.chunk + 1, 0};
+  if (top_.chunk >= chunks_.size() || size > chunks_[top_.chunk].size) {
+    // Nothing from here on is in use. Chunks grow with the arena, so that there are few of them.
+    chunks_.resize(top_.chunk);
     const std::size_t length = std::max(size, std::min(2 * capacity(), 16 * kHugePage));
     const std::size_t alignment = length >= kHugePage ? kHugePage : 64;
     char* data = static_cast<char*>(::operator new(length, std::align_val_t(alignment)));
-    blocks_.push_back({{data, Release{alignment}}, length});
+    chunks_.push_back({{data, Release{alignment}}, length});
 #if defined(MADV_HUGEPAGE)
     if (alignment == kHugePage) madvise(data, length, MADV_HUGEPAGE);
 #endif
   }
-  char* data = blocks_[top_.block].data.get() + top_.used;
+  char* data = chunks_[top_.chunk].data.get() + top_.used;
   top_.used += size;
   return data;
 }
 
 std::size_t Arena::capacity() const {
   std::size_t total = 0;
-  for (const Block& block : blocks_) total += block.size;
+  for (const Chunk& chunk : chunks_) total += chunk.size;
   return total;
 }
 

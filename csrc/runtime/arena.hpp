@@ -14,7 +14,7 @@ constexpr int padded(int length) { return (length + 15) / 16 * 16 + 16; }
 class Arena {
  public:
   struct Mark {
-    std::size_t block = 0, used = 0;
+    std::size_t chunk = 0, used = 0;
   };
 
   template <class T>
@@ -38,13 +38,13 @@ class Arena {
     std::size_t alignment;
     void operator()(char* data) const;
   };
-  struct Block {
+  struct Chunk {
     std::unique_ptr<char, Release> data;
     std::size_t size;
   };
   void* take_bytes(std::size_t size);
 
-  std::vector<Block> blocks_;
+  std::vector<Chunk> chunks_;
   Mark top_;
 };
 

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <exception>
 #include <functional>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -30,6 +29,8 @@ void parallel_for(int count, int threads, const Checkpoint& interrupt, Task task
       if (is_caller && interrupt) interrupt();
     };
     try {
+      // A thread's first exception allocates its thread-local state, and aborts if memory has run out by then.
+      if (!is_caller) static_cast<void>(std::current_exception());
       Scratch arena;
       for (int index = next++; index < count; index = next++, arena.rewind({})) {
         checkpoint();
@@ -42,8 +43,8 @@ void parallel_for(int count, int threads, const Checkpoint& interrupt, Task task
   std::vector<std::thread> helpers;
   try {
     for (int i = 1; i < std::min(threads, count); ++i) helpers.emplace_back(work, false);
-  } catch (const std::system_error&) {
-    // The threads that did start share the work.
+  } catch (const std::exception&) {
+    // There is no room for another thread. Those that did start share the work.
   }
   work(true);
   for (std::thread& helper : helpers) helper.join();

@@ -25,7 +25,7 @@ def choose_patches(pixels: Bytes, random: np.random.Generator) -> Ints:
 
     def distinct(*groups: Ints) -> Ints:
         indices = np.concatenate(groups)
-        return np.asarray(indices[_core.suppress(boxes[indices], 1.0, OVERLAP)])
+        return np.asarray(indices[_core.nms(boxes[indices], 1.0, OVERLAP)])
 
     salient = distinct(np.argsort(-saliency, kind="stable")[: 8 * SALIENT])[:SALIENT]
     small = random.permutation(np.flatnonzero(patches[:, 0] <= LARGE / 1.5))[: 2 * BAG_SIZE]

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from levan import _core
 from levan.arrays import Floats, Ints
 from levan.errors import InputError
 from levan.features.hog import CELL_SIZE, CHANNELS, HOG
 from levan.features.interface import Features
 
-PART_SIZE = 6
+PART_SIZE = _core.PART_SIZE
 MAX_ROOT_SIZE = 60
-MAX_PARTS = 32
+MAX_PARTS = _core.MAX_PARTS
 MAX_CHANNELS = 1024
 MAX_COMPONENTS = 4096
 MAX_WEIGHTS = 1 << 28

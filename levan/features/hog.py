@@ -10,7 +10,7 @@ from levan import _core
 from levan.arrays import Bytes, Floats
 from levan.features.interface import FeatureMap, Features
 
-CHANNELS = 32
+CHANNELS = _core.CHANNELS
 CELL_SIZE = 8  # pixels; imported models may have another
 
 

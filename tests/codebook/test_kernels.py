@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from plain import plain_resize
 
 import levan
 from levan import _core
@@ -28,7 +29,7 @@ def lab(rgb):
 
 
 def plain_descriptor(image, side, row, col):
-    small = np.floor(_core.resize(image, 64 / side) + 0.5).astype(np.uint8)
+    small = np.floor(plain_resize(image, 64 / side) + 0.5).astype(np.uint8)
     top, left = np.array([row, col]) * 8 + np.array(small.shape[:2]) % 8 // 2
     wide = np.pad(small, [(24, 24), (24, 24), (0, 0)], "symmetric")[top : top + 112, left : left + 112]
     hog = levan.hog(wide)[2:-2, 2:-2]

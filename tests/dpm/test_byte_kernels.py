@@ -10,33 +10,42 @@ from numpy.testing import assert_allclose
 from scipy.ndimage import convolve, maximum_filter
 
 import levan
-from levan.dpm.detection import scanning
-from levan.dpm.detection.cascade import estimator, statistics
+from levan.dpm.detection import hog_scanning
+from levan.dpm.detection.cascade import make_cascade, statistics
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
 
 seeds = st.integers(0, 2**32 - 1)
 shapes = st.tuples(st.integers(24, 110), st.integers(24, 110))
 BORDER = 16
+EVERYWHERE = {
+    "least_estimate": -1e6,
+    "headroom": 1e6,
+    "coarse_share": 1,
+    "least_score": -1e6,
+    "margin": 1e6,
+    "depth": 1e6,
+}
+NO_EXPANSION = {"headroom": 1e6, "least_score": 1e6, "deformation_gain": 2e6}
 
 
 def blotches(rng, shape):
     return np.kron(rng.integers(0, 128, (40, 40, 3)), np.ones((5, 3, 1), int))[: shape[0], : shape[1]].astype("u1")
 
 
-def star(rng, n_parts=0, part_shape=(6, 6), mean=0.0, spring=0.001):
+def component(rng, n_parts=0, part_shape=(6, 6), mean=0.0, stiffness=0.001):
     root, parts = rng.normal(0, 0.03, (*rng.integers(1, 10, 2), 32)), rng.normal(mean, 0.02, (n_parts, *part_shape, 32))
-    costs = rng.uniform([0, -1, 0, -1], 1, (n_parts, 4)) * spring
+    costs = rng.uniform([0, -1, 0, -1], 1, (n_parts, 4)) * stiffness
     return Component(root, rng.normal(size=2), parts, rng.integers(-2, 9, (n_parts, 2)), costs)
 
 
 def scan_with(model, image, interval, **fields):
-    """A fast scan for which each estimator has these fields replaced."""
-    scanning.estimator = lambda *arguments: estimator(*arguments)._replace(**fields)
+    """A fast scan for which each cascade has these fields replaced."""
+    hog_scanning.make_cascade = lambda *arguments: make_cascade(*arguments)._replace(**fields)
     try:
         return Scanner(model, fast=True).scan(image, interval, threads=2)
     finally:
-        scanning.estimator = estimator
+        hog_scanning.make_cascade = make_cascade
 
 
 def by_place(found):
@@ -44,14 +53,14 @@ def by_place(found):
 
 
 @given(seeds, shapes, st.tuples(st.integers(2, 6), st.integers(2, 6)), st.sampled_from([0, 0.03]), st.booleans())
-def test_spreading_everywhere_gives_the_exact_scores(seed, shape, part_shape, mean, extra_octave):
+def test_expanding_everywhere_gives_the_exact_scores(seed, shape, part_shape, mean, extra_octave):
     """Weights of one sign make the 16-bit sums as large as they get."""
     rng = np.random.default_rng(seed)
-    stars = [star(rng, rng.choice([0, 2, 5]), part_shape, mean) for _ in range(3)]
-    models = [Model("x", (one,), extra_octave=extra_octave, padding=(9, 9), small_penalty=0.25) for one in stars]
+    components = [component(rng, rng.choice([0, 2, 5]), part_shape, mean) for _ in range(3)]
+    models = [Model("x", (one,), extra_octave=extra_octave, padding=(9, 9)) for one in components]
     image = blotches(rng, shape)
     exact = Scanner(models).scan(image, 2)
-    fast = scan_with(models, image, 2, bars=(-1e6, 0, 1, 0), spreading=(-1e6, 0, 0, 1e6))
+    fast = scan_with(models, image, 2, **EVERYWHERE)
     rows, expected = by_place(fast), by_place(exact)
     assert rows.keys() == expected.keys()
     order = [rows[place] for place in expected]
@@ -65,7 +74,7 @@ def correlate(cells, weights, spacing=1):
     return np.tensordot(windows, weights, ([3, 4, 2], [0, 1, 2]))
 
 
-def plain_sketches(roots, parts):
+def plain_projections(roots, parts):
     known, (rows, columns, _) = statistics(), roots.shape
     inputs = np.zeros((rows + 2 * BORDER, columns + 2 * BORDER, 64))
     inputs[..., 63] = 1
@@ -77,41 +86,41 @@ def plain_sketches(roots, parts):
 
 
 @given(seeds, shapes, st.sampled_from([1, 5, 19]), st.floats(-0.5, 0.5))
-def test_the_screen_passes_the_peaks_of_the_estimates(seed, shape, count, bar):
+def test_the_prefilter_passes_the_peaks_of_the_estimates(seed, shape, count, bar):
     rng = np.random.default_rng(seed)
-    models, image = [Model("x", (star(rng),), padding=(12, 12)) for _ in range(count)], blotches(rng, shape)
-    found = scan_with(models, image, 1, bars=(bar, 0, 0.5, 0.1), spreading=(1e6, 0, 2e6, 0))
+    models, image = [Model("x", (component(rng),), padding=(12, 12)) for _ in range(count)], blotches(rng, shape)
+    found = scan_with(models, image, 1, least_estimate=bar, coarse_share=0.5, coarse_slack=0.1, **NO_EXPANSION)
     levels = levan.hog_pyramid(image, interval=1).levels
     for octave in range(1, len(levels)):
-        cells, patches = plain_sketches(levels[octave], levels[octave - 1])
+        cells, patches = plain_projections(levels[octave], levels[octave - 1])
         for index, model in enumerate(models):
-            own, size = estimator(model.components[0], False), np.array(model.components[0].root.shape[:2])
+            cascade, size = make_cascade(model.components[0], False), np.array(model.components[0].root.shape[:2])
             # Windows are tried with their centres up to one cell outside.
             corner, span = -1 - size // 2, np.add(levels[octave].shape[:2], 2)
-            close, rough = (
+            fine, coarse = (
                 responses[tuple(map(slice, start, start + span))]
                 for responses, start in [
-                    (correlate(cells, own.close), BORDER + corner - 1),
-                    (correlate(patches, own.rough, 3), BORDER + corner - (size % 3 > 0)),
+                    (correlate(cells, cascade.fine), BORDER + corner - 1),
+                    (correlate(patches, cascade.coarse, 3), BORDER + corner - (size % 3 > 0)),
                 ]
             )
             passed = np.zeros(span, bool)
             passed[tuple((found.places[(found.models == index) & (found.places[:, 0] == octave), 2:] - corner).T)] = 1
-            small, large = 2 * np.linalg.norm(own.close), 10 * np.linalg.norm(own.rough)
-            others = maximum_filter(close, footprint=np.arange(9).reshape(3, 3) != 4, mode="constant", cval=-9)
-            assert passed[(close > bar + small) & (rough > bar / 2 - 0.1 + large) & (close > others + small)].all()
+            small, large = 2 * np.linalg.norm(cascade.fine), 10 * np.linalg.norm(cascade.coarse)
+            others = maximum_filter(fine, footprint=np.arange(9).reshape(3, 3) != 4, mode="constant", cval=-9)
+            assert passed[(fine > bar + small) & (coarse > bar / 2 - 0.1 + large) & (fine > others + small)].all()
             # Peaks that touch, as ties do, are scored as one rectangle of up to 3x4 windows.
-            deserved = passed & (close > bar - small) & (rough > bar / 2 - 0.1 - large)
+            deserved = passed & (fine > bar - small) & (coarse > bar / 2 - 0.1 - large)
             assert (convolve(deserved * 1, np.ones((5, 7), int), mode="constant")[passed & ~deserved] > 1).all()
 
 
 @given(seeds, st.floats(0.01, 1))
-def test_stiff_springs_leave_out_only_moves_that_do_not_pay(seed, spring):
+def test_stiff_parts_leave_out_only_moves_that_do_not_pay(seed, stiffness):
     rng = np.random.default_rng(seed)
-    one = star(rng, 4, spring=spring)
+    one = component(rng, 4, stiffness=stiffness)
     models, image = [Model("x", (replace(one, anchors=one.anchors % 3),), padding=(9, 9))], blotches(rng, (70, 70))
     exact = Scanner(models).scan(image, 1)
-    fast = scan_with(models, image, 1, bars=(-1e6, 0, 1, 0), spreading=(-1e6, 0, 0, 1e6))
+    fast = scan_with(models, image, 1, **EVERYWHERE)
     rows = by_place(exact)
     errors = fast.scores - exact.scores[[rows[place] for place in by_place(fast)]]
     assert errors.max() < 0.05
@@ -121,15 +130,12 @@ def test_stiff_springs_leave_out_only_moves_that_do_not_pay(seed, spring):
 @given(seeds, st.floats(0.3, 0.8))
 def test_latent_queries_and_features_agree_with_the_exact_scan(seed, overlap):
     rng = np.random.default_rng(seed)
-    models, image = [Model("x", (star(rng, 2), star(rng, 3)), padding=(9, 9))], blotches(rng, (90, 100))
-    boxes = rng.uniform([0, 0, 50, 50], [30, 30, 100, 90], (2, 4))
+    models, image = [Model("x", (component(rng, 2), component(rng, 3)), padding=(9, 9))], blotches(rng, (90, 100))
+    boxes = rng.uniform([0, 0, 50, 50], [30, 30, 100, 90])
     query = {"latent": True, "boxes": boxes, "overlap": overlap, "frame": (0, 0, 100, 90), "features": True}
     exact, fast = (Scanner(models, fast).scan(image, 3, **query) for fast in (False, True))
-    exact, fast = (found[np.lexsort((found.box_indices, found.components))] for found in (exact, fast))
-    assert (fast.box_indices.tolist(), fast.components.tolist()) == (
-        exact.box_indices.tolist(),
-        exact.components.tolist(),
-    )
+    exact, fast = (found[np.argsort(found.components)] for found in (exact, fast))
+    assert fast.components.tolist() == exact.components.tolist()
     assert_allclose(fast.scores, exact.scores, atol=0.04)
     same = (fast.places == exact.places).all(axis=1) & (fast.shifts == exact.shifts).all(axis=(1, 2))
     assert (fast.features[same] == exact.features[same]).all()

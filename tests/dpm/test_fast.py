@@ -106,8 +106,8 @@ def test_fast_must_be_true_or_false(model, image):
 
 
 def test_measured_statistics_have_the_form_of_the_shipped_ones(horses, tmp_path):
-    cascade_statistics.write_statistics(levan.load("horse").components, horses[:3], tmp_path / "sketch")
-    measured, shipped = cascade.load_file(tmp_path / "sketch"), cascade.statistics()
+    cascade_statistics.write_statistics(levan.load("horse").components, horses[:3], tmp_path / "statistics")
+    measured, shipped = cascade.load_file(tmp_path / "statistics"), cascade.statistics()
     assert {name: array.shape for name, array in measured.items()} == {name: a.shape for name, a in shipped.items()}
     assert_allclose(measured["cell_encoder"][:-1].T @ measured["cell_decoder"], np.eye(32), atol=1e-3)
     assert np.corrcoef(measured["mean"], shipped["mean"])[0, 1] > 0.95

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from plain import plain_resize
 
 import levan
 from levan import _core
@@ -27,11 +28,12 @@ def golden(shared):
 
 
 def test_resize_is_exact_to_the_last_bit(golden):
+    """test_kernels.py holds the pyramid to this plain version."""
     stored = golden("resize")
     image = np.ascontiguousarray(stored["input"])
     for index, scale in enumerate(stored["scales"].ravel()):
-        assert_array_equal(_core.resize(image, scale), stored[f"out_{index}"])
-    assert_array_equal(_core.resize(np.ascontiguousarray(stored["out_0"]), 0.5), stored["out_0_then_half"])
+        assert_array_equal(plain_resize(image, scale), stored[f"out_{index}"])
+    assert_array_equal(plain_resize(np.ascontiguousarray(stored["out_0"]), 0.5), stored["out_0_then_half"])
 
 
 @pytest.mark.parametrize("name", ["even", "odd", "odd_down", "half", "grey", "ties", "flat", "tiny", "float"])

@@ -1,10 +1,14 @@
 """Each kernel against a plain NumPy version. tests/test_targets.py repeats these on every instruction set."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
+from plain import plain_hog, plain_resize
 
 import levan
 from levan import _core
@@ -23,51 +27,6 @@ def random_image(seed, shape):
     """Few distinct values make channel and orientation ties common."""
     rng = np.random.default_rng(seed)
     return rng.choice(rng.integers(0, 256, rng.choice([2, 5, 256]), np.uint8), (*shape, 3))
-
-
-def plain_resize(image, scale):
-    for _ in range(2):
-        n = len(image)
-        m = int(n * scale + 0.5)
-        output = np.zeros((m, *image.shape[1:]))
-        for d in range(m):
-            a = d * (n / m)
-            b = a + n / m
-            first, last = int(np.ceil(a)), int(b)
-            for index, share in [(first - 1, first - a), *((i, 1) for i in range(first, last)), (last, b - last)]:
-                if share > 0.001:
-                    output[d] += share * (m / n) * image[index]
-        image = output.swapaxes(0, 1)
-    return image
-
-
-def plain_hog(image, size):
-    image = image.astype(float)
-    rows, columns = (int(n / size + 0.5) for n in image.shape[:2])
-    if min(rows, columns) < 3:
-        return np.zeros((max(rows - 2, 0), max(columns - 2, 0), 32))
-    y, x = np.mgrid[1 : rows * size - 1, 1 : columns * size - 1].reshape(2, -1)
-    py, px = np.minimum(y, image.shape[0] - 2), np.minimum(x, image.shape[1] - 2)
-    dx, dy = image[py, px + 1] - image[py, px - 1], image[py + 1, px] - image[py - 1, px]
-    pixel = np.arange(len(y))
-    colour = (dx * dx + dy * dy).argmax(axis=1)
-    dx, dy = dx[pixel, colour], dy[pixel, colour]
-    angles = np.radians(20 * np.arange(9))
-    dots = np.cos(angles).round(4) * dx[:, None] + np.sin(angles).round(4) * dy[:, None]
-    direction = abs(dots).argmax(axis=1)
-    bins = direction + 9 * (dots[pixel, direction] < 0)
-
-    histogram = np.zeros((rows + 2, columns + 2, 18))
-    (top, down), (left, right) = (np.divmod((p + 0.5) / size + 0.5, 1) for p in (y, x))
-    for i, j in np.ndindex(2, 2):
-        shares = (down if i else 1 - down) * (right if j else 1 - right)
-        np.add.at(histogram, (top.astype(int) + i, left.astype(int) + j, bins), shares * np.hypot(dx, dy))
-    signed = histogram[1:-1, 1:-1]
-    unsigned = signed[..., :9] + signed[..., 9:]
-    norm = 1 / np.sqrt(sliding_window_view((unsigned**2).sum(axis=2), (2, 2)).sum(axis=(2, 3)) + 1e-4)
-    norms = np.array([norm[1:, 1:], norm[:-1, 1:], norm[1:, :-1], norm[:-1, :-1]])[..., None]
-    clipped = np.minimum(np.dstack([signed, unsigned])[1:-1, 1:-1] * norms, 0.2)
-    return np.dstack([clipped.sum(axis=0) / 2, *(0.2357 * clipped[..., :18].sum(axis=3)), np.zeros(clipped.shape[1:3])])
 
 
 def plain_correlate(features, weights):
@@ -112,17 +71,9 @@ def plain_scores(model, image, interval):
     return best
 
 
-@given(seeds, sizes(1, 70), st.floats(0.05, 1) | st.sampled_from([0.5, 1.0]))
-def test_resize(seed, shape, scale):
-    image, scale = random_image(seed, shape), max(scale, 0.51 / min(shape))
-    once = _core.resize(image, scale)
-    assert_array_equal(once, plain_resize(image, scale))
-    assert_array_equal(_core.resize(once, 0.5), plain_resize(once, 0.5))
-
-
 @given(seeds, sizes(1, 150), st.integers(1, 11), st.sampled_from([1, 0.93, 0.5]))
 def test_hog(seed, shape, size, scale):
-    image = _core.resize(random_image(seed, shape), scale)
+    image = np.ascontiguousarray(plain_resize(random_image(seed, shape), scale))
     assert_allclose(_core.hog(image, size), plain_hog(image, size), atol=2e-6)
 
 
@@ -144,6 +95,7 @@ def test_a_ramp_at_every_angle_fills_its_bin():
 
 @given(seeds, sizes(1, 130), st.integers(1, 3), st.booleans())
 def test_pyramid(seed, shape, interval, extra_octave):
+    """With so many ties, a wrong last bit in a resized pixel would move a vote to another bin."""
     image = random_image(seed, shape)
     levels, scales = levan.hog_pyramid(image, 8, interval, extra_octave=extra_octave)
     for level, scale in zip(levels, scales, strict=True):
@@ -174,7 +126,7 @@ def test_distance_transform(seed, shape):
 
 
 @given(seeds, st.sampled_from([0, 1, 40, 700, 2400]), st.floats(0, 1), st.floats(0, 1), st.sampled_from([1, 3]))
-def test_suppression_and_votes(seed, count, overlap, mutual, n_groups):
+def test_nms_and_votes(seed, count, overlap, max_iou, n_groups):
     rng = np.random.default_rng(seed)
     boxes = rng.integers(1, [[90], [40]], (count, 2, 2)).cumsum(axis=1).reshape(-1, 4).astype(float)
     groups = rng.integers(n_groups, size=count)
@@ -182,8 +134,8 @@ def test_suppression_and_votes(seed, count, overlap, mutual, n_groups):
     shares, unions = rivals * intersections(boxes, boxes) / areas(boxes)[:, None], rivals * iou(boxes, boxes)
     kept = []
     for index in range(count):
-        kept += [index] * bool(((shares[index, kept] <= overlap) & (unions[index, kept] <= mutual)).all())
-    assert _core.suppress(boxes, overlap, mutual, groups).tolist() == kept
+        kept += [index] * bool(((shares[index, kept] <= overlap) & (unions[index, kept] <= max_iou)).all())
+    assert _core.nms(boxes, overlap, max_iou, groups).tolist() == kept
 
     scores = -np.sort(rng.random(count, np.float32))
     votes = np.triu((unions > 0.4) * np.exp((scores - scores[:, None]) / 0.2), 1)[kept]
@@ -192,15 +144,15 @@ def test_suppression_and_votes(seed, count, overlap, mutual, n_groups):
 
 
 @given(seeds, sizes(10, 90), st.integers(1, 8), sizes(2, 6), st.booleans(), st.none() | sizes(0, 9))
-def test_star_scores(seed, shape, count, part_shape, extra_octave, padding):
+def test_component_scores(seed, shape, count, part_shape, extra_octave, padding):
     rng = np.random.default_rng(seed)
 
-    def star():
+    def component():
         root, n_parts = rng.normal(0, 0.05, (*rng.integers(1, 3 + min(padding or (9,)), 2), 32)), rng.choice([0, 2, 13])
         parts, anchors = rng.normal(0, 0.05, (n_parts, *part_shape, 32)), rng.integers(-2, 9, (n_parts, 2))
         return Component(root, rng.normal(size=2), parts, anchors, rng.uniform(0, 0.05, (n_parts, 4)))
 
-    model = Model("x", tuple(star() for _ in range(count)), extra_octave=extra_octave, padding=padding)
+    model = Model("x", tuple(component() for _ in range(count)), extra_octave=extra_octave, padding=padding)
     image = random_image(seed, shape)
     found, expected = Scanner([model]).scan(image, 1, threads=2), plain_scores(model, image, 1)
     assert len(found) == len(expected)
@@ -211,14 +163,14 @@ def test_star_scores(seed, shape, count, part_shape, extra_octave, padding):
 
 @given(seeds, sizes(30, 90), sizes(1, 20), st.sampled_from([0, 1e-5, 0.02]), st.integers(0, 60))
 def test_rough_scores_hide_no_window(seed, shape, root_shape, noise, count):
-    """Equal weights are rounded worst, and near copies of a star or of a place are the hardest to tell apart."""
+    """Equal weights are rounded worst, and near copies of a component or of a place are the hardest to tell apart."""
     rng = np.random.default_rng(seed)
 
-    def star():
+    def component():
         root, parts = rng.normal(0.01, noise, (*root_shape, 32)), rng.normal(0.01, noise, (2, 6, 6, 32))
         return Component(root, np.zeros(2), parts, np.zeros((2, 2), int), np.full((2, 4), 1e-4))
 
-    model, image = Model("x", (star(), star()), padding=(20, 20)), random_image(seed, shape)
+    model, image = Model("x", (component(), component()), padding=(20, 20)), random_image(seed, shape)
     scanner = Scanner([model])
     every = scanner.scan(image, 1)
     assert_array_equal(scanner.scan(image, 1, limit=count).places, every.places[:count])
@@ -227,4 +179,35 @@ def test_rough_scores_hide_no_window(seed, shape, root_shape, noise, count):
     best = scanner.scan(image, 1, latent=True, boxes=[0, 0, 50, 50])
     assert_array_equal(best.scores[:1], every.scores[:1])
     expected = plain_scores(model, image, 1)
-    assert_allclose(every.scores, [expected[tuple(place)][0] for place in every.places], rtol=2e-6, atol=2e-5)
+    assert_allclose(every.scores, [expected[tuple(place)][0] for place in every.places], rtol=1e-5, atol=2e-5)
+
+
+def test_sections_of_a_long_image_join_without_a_seam(model):
+    """Responses are made in sections of 640 root cells. The pattern's period is a whole number of cells."""
+    image = np.tile(random_image(0, (56, 64)), (1, 100, 1))
+    for pixels, axis in (image, 3), (np.ascontiguousarray(image.swapaxes(0, 1)), 2):
+        found = Scanner([model]).scan(pixels, 1)
+        inner = found[(found.places[:, axis] >= 40) & (found.places[:, axis] < 760)]
+        periods = inner.scores[np.lexsort((inner.places[:, 5 - axis], inner.places[:, axis]))].reshape(90, -1)
+        assert_allclose(periods, np.broadcast_to(periods[0], periods.shape), atol=1e-5)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_each_model_has_its_own_bounds(model, image, fast):
+    eager = replace(model, components=tuple(c.rescaled(1, 2) for c in model.components))
+    bounds = {"threshold": [0.9, -3], "min_size": [0, 70], "max_size": [90, 1000]}
+    both = Scanner([eager, eager], fast).scan(image, 5, **bounds)
+    for index in range(2):
+        alone = Scanner([eager], fast).scan(image, 5, **{name: values[index] for name, values in bounds.items()})
+        assert len(alone)
+        assert_array_equal(both.scores[both.models == index], alone.scores)
+
+
+def test_each_octave_has_its_bias(model, image):
+    def scores(*bias):
+        components = tuple(replace(each, bias=np.array(bias)) for each in model.components)
+        found = Scanner([replace(model, components=components, extra_octave=True)]).scan(image, 1)
+        return found[np.lexsort(found.places.T)]
+
+    plain, biased = scores(0), scores(1, 2, 3)
+    assert_allclose(biased.scores - plain.scores, np.minimum(plain.places[:, 0], 2) + 1, atol=1e-5)

@@ -122,9 +122,9 @@ def test_detect(fast, rng):
 @given(generators)
 def test_the_queries_of_training(fast, rng):
     model, image = odd_model(rng), rng.integers(0, 256, (length(rng, 90), length(rng, 90), 3), np.uint8)
-    boxes = np.sort(rng.uniform(-20, 100, (rng.integers(4), 2, 2)), axis=1).reshape(-1, 4)
+    boxes = np.sort(rng.uniform(-20, 100, (pick(rng, [0, 1, 1, 1, 2, 3]), 2, 2)), axis=1).reshape(-1, 4)
     query = {
-        "latent": rng.random() < 0.5,
+        "latent": len(boxes) == 1,
         "boxes": boxes,
         "overlap": pick(rng, [0, 0.3, 0.7]),
         "limit": length(rng, 50),

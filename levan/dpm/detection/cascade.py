@@ -1,9 +1,10 @@
-"""A linear estimate of a component's score, which tells a fast scan where to look.
+"""Each component's cascade: linear estimates of its score, which tell a fast scan where to look.
 
-A root says little about its parts, so the parts are folded into it: each is spread over the places to which it tends
-to move, and pooled to the root's cells. What the parts gain by moving grows with the texture under them, which is
-close to linear in the features too. The filter that results is applied to a sketch of the pyramid,
-in 32 bytes a cell, and before that to a rougher one, in 32 bytes for 3x3 cells.
+The idea of pruning with cheap scores on projected features is from Felzenszwalb, Girshick and McAllester (2010). Unlike
+their cascade, this one needs no training photos. A root says little about its parts, so the parts are folded into it:
+each is blurred over the places to which it tends to move, and pooled to the root's cells. What the parts gain by
+moving grows with the texture under them, which is close to linear in the features too. The filter that results is
+applied to features projected to 32 bytes a cell, and before that to a coarser projection, of 32 bytes for 3x3 cells.
 """
 
 from functools import cache
@@ -13,32 +14,33 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
+from levan._core import MAX_SHIFT, PATCH_SIDE
 from levan.arrays import Floats
 from levan.dpm.model import Component
 from levan.features.hog import CHANNELS
 
 STATISTICS = Path(__file__).with_name("cascade.safetensors")
-PATCH_SIDE = 3
-CODE_ZERO, CODE_DEVIATION = 64, 14  # the mean and the standard deviation of a sketch's codes
+CODE_DEVIATION = 14  # the standard deviation of projected features
 
-# A filter's swing is the standard deviation of its response in photos, were their cells independent. A component's
-# swing is that of all its parts and of ROOT_SHARE of its root: it sets how far scores stray from their estimates.
+# A filter's deviation is the standard deviation of its response in photos, were their cells independent. A component's
+# is that of all its parts and of ROOT_SHARE of its root: it sets how far scores stray from their estimates.
 ROOT_SHARE = 0.2
-MOVE_COST = 0.3  # in a part's swings: it tends to make moves that cost about this much
+MOVE_COST = 0.3  # in a part's deviations: it tends to make moves that cost about this much
+TEMPERATURES = 1, 4  # times MOVE_COST, of the soft maxima over a part's moves that predict its deformation gain
 
-# The screen; see csrc/detect/screen.hpp.
-HEADROOM, VOTER_HEADROOM = 3.0, 2.4  # in swings; a detection that needs votes has many windows to be found by
-LEAST_DEVIATIONS = 2.55  # of the estimate above its mean in photos, which limits the work at any threshold
+# The prefilter; see csrc/detect/cascade/prefilter.hpp.
+HEADROOM, VOTER_HEADROOM = 3.0, 2.4  # in deviations; a detection that needs votes has many windows to be found by
+LEAST_ESTIMATE = 2.55  # in its own standard deviations above its mean in photos, which limits the work at any threshold
 # That limit yields for a model to which photos look like its object, so that it never hides a score as high as this.
 SURE_SCORE, SURE_HEADROOM = -0.6, 1.5
-LOSS, SLACK = 1.5, 1.5  # times the share of variance that the rough estimate misses, and times the deviation of that
+LOSS, SLACK = 1.5, 1.5  # times the share of variance that the coarse estimate misses, and times the deviation of that
 
-# Spreading, in swings; see csrc/detect/spread.hpp.
-LEAST_WARM, WARMTH, ALLOWANCE, DEPTH = 1.0, 1.0, 0.6, 0.8
+# Neighbour expansion, in deviations; see csrc/detect/cascade/expansion.hpp.
+LEAST_SCORE, MARGIN, DEFORMATION_GAIN, DEPTH = 1.0, 1.0, 0.6, 0.8
 VOTER_DEPTH = 0.3  # as a score: a window further below the best one has little vote
 
 
-class Linear(NamedTuple):
+class FoldedComponent(NamedTuple):
     """A component as filters over its root's cells and one more on each side.
 
     Attributes
@@ -48,25 +50,31 @@ class Linear(NamedTuple):
         root's is the squared length of that mean.
     cover : (rows, columns)
         How much of the parts lies over each cell.
-    freedom : (3,)
-        What the parts' gain from moving is proportional to, in any photo.
-    headroom : float
-        The component's swing.
+    gain_terms : (3,)
+        What the parts' deformation gain is linear in, in any photo.
+    deviation : float
+        The component's response deviation.
     """
 
     weights: Floats
     cover: Floats
-    freedom: Floats
-    swing: float
+    gain_terms: Floats
+    deviation: float
 
 
-class Estimator(NamedTuple):
-    """Filters on the two sketches, and the other fields of the engine's Estimator and Spreading, in order."""
+class Cascade(NamedTuple):
+    """What the engine needs to scan one component fast. Its Estimator and Expansion explain the fields."""
 
-    close: Floats
-    rough: Floats
-    bars: tuple[float, float, float, float]
-    spreading: tuple[float, float, float, float]
+    fine: Floats
+    coarse: Floats
+    least_estimate: float
+    headroom: float
+    coarse_share: float
+    coarse_slack: float
+    least_score: float
+    margin: float
+    deformation_gain: float
+    depth: float
 
 
 @cache
@@ -75,60 +83,82 @@ def statistics() -> dict[str, Floats]:
     return load_file(STATISTICS)
 
 
-def linearise(component: Component, covariance: Floats) -> Linear:
+def fold(component: Component, covariance: Floats) -> FoldedComponent:
     """The parts folded into the root, given the covariance of a cell's channels."""
     rows, columns = component.root.shape[:2]
-    swings, root_swing = (
-        np.sqrt((filters @ covariance * filters).sum(axis=(-3, -2, -1), dtype=np.float64).clip(1e-18))
-        for filters in (component.parts, component.root)
-    )
-    moves = np.arange(-4, 5)
-    spreads, freedom = [], np.array([swings.sum(), 0, 0])
-    for axis, cells in ((1, rows), (0, columns)):
-        quadratic, linear = component.deformations[:, 2 * axis : 2 * axis + 2].T[..., None]
-        gains = -(quadratic * moves + linear) * moves / swings[:, None] / MOVE_COST
-        totals = [np.logaddexp.reduce(gains / warmth, axis=1) * warmth for warmth in (1, 4)]
-        freedom[1:] += np.array(totals) @ swings
-        landings = component.anchors[:, axis, None, None] - moves[:, None] + np.arange(component.parts.shape[2 - axis])
-        lands_on = landings[:, None] // 2 == np.arange(-1, cells + 1)[:, None, None]
-        spreads.append((np.exp(gains - totals[0][:, None])[:, None, None] @ lands_on)[:, :, 0])
-    down, across = spreads  # (part, cell, row or column of the part)
+    deviations = _response_deviation(component.parts, covariance)
+    down, down_gains = _landings(component, deviations, vertical=True)
+    across, across_gains = _landings(component, deviations, vertical=False)
 
     weights = np.zeros((rows + 2, columns + 2, 2 * CHANNELS))
-    weights[..., CHANNELS:] = np.tensordot(down, across[:, None] @ component.parts, ([0, 2], [0, 1]))
+    blurred_across = across[:, None] @ component.parts  # (part, row of the part, column of cells, channel)
+    weights[..., CHANNELS:] = np.tensordot(down, blurred_across, ([0, 2], [0, 1]))
     weights[1:-1, 1:-1, : CHANNELS - 1] = component.root[..., :-1]
     weights[1:-1, 1:-1, -1] += component.root[..., -1]
-    cover = down.mean(axis=2).T * swings @ across.mean(axis=2)
-    return Linear(weights, cover, freedom, np.hypot(np.linalg.norm(swings), ROOT_SHARE * root_swing))
+    cover = down.mean(axis=2).T * deviations @ across.mean(axis=2)
+    gain_terms = np.r_[deviations.sum(), (down_gains + across_gains) @ deviations]
+    deviation = np.hypot(np.linalg.norm(deviations), ROOT_SHARE * _response_deviation(component.root, covariance))
+    return FoldedComponent(weights, cover, gain_terms, deviation)
 
 
-def estimator(component: Component, voting: bool) -> Estimator:
-    """How a fast scan screens this component."""
+def _response_deviation(filters: Floats, covariance: Floats) -> Floats:
+    variances = (filters @ covariance * filters).sum(axis=(-3, -2, -1), dtype=np.float64)
+    return np.asarray(np.sqrt(variances.clip(1e-18)))
+
+
+def _landings(component: Component, deviations: Floats, vertical: bool) -> tuple[Floats, Floats]:
+    """Where the parts tend to lie along one axis.
+
+    The first array is (part, root cell, row or column of the part): the chance that the latter lands on that cell. The
+    second is (temperature, part): the soft maximum of the gains of the part's moves.
+    """
+    xy, axis = (1, 0) if vertical else (0, 1)
+    shifts = np.arange(-MAX_SHIFT, MAX_SHIFT + 1)
+    quadratic, linear = component.deformations[:, 2 * xy : 2 * xy + 2].T[..., None]
+    gains = -(quadratic * shifts + linear) * shifts / (deviations[:, None] * MOVE_COST)
+    soft_maxima = np.array([np.logaddexp.reduce(gains / each, axis=1) * each for each in TEMPERATURES])
+    chances = np.exp(gains - soft_maxima[0][:, None])  # (part, shift)
+
+    part_cells = component.anchors[:, xy, None, None] - shifts[:, None] + np.arange(component.parts.shape[1 + axis])
+    root_cells = np.arange(-1, component.root.shape[axis] + 1)
+    lands_on = part_cells[:, None] // 2 == root_cells[:, None, None]  # (part, root cell, shift, row or column)
+    return (chances[:, None, None] @ lands_on)[:, :, 0], soft_maxima
+
+
+def make_cascade(component: Component, voting: bool) -> Cascade:
     known = statistics()
-    linear = linearise(component, known["covariance"])
-    weights = linear.weights + linear.cover[..., None] * known["texture"]
-    constant = weights.sum(axis=(0, 1)) @ known["mean"] + linear.freedom @ known["freedom"]
-    close = (weights @ known["cell_decoder"]).astype(np.float32)
-    patches = as_patches(close)
-    rough = patches @ known["patch_decoder"]
+    folded = fold(component, known["covariance"])
+    deviation = folded.deviation
+    weights = folded.weights + folded.cover[..., None] * known["texture"]
+    mean_score = weights.sum(axis=(0, 1)) @ known["mean"] + folded.gain_terms @ known["gain"]  # less the bias
+
+    fine = (weights @ known["cell_decoder"]).astype(np.float32)
+    patches = as_patches(fine)
+    coarse = patches @ known["patch_decoder"]
     # Each patch is taken to vary on its own.
-    variance, explained = (
-        np.vdot(patches @ known["patch_covariance"], patches),
-        np.vdot(rough, rough) * CODE_DEVIATION**2,
+    fine_variance = np.vdot(patches @ known["patch_covariance"], patches)
+    coarse_variance = np.vdot(coarse, coarse) * CODE_DEVIATION**2
+    missed = max(1 - coarse_variance / fine_variance, 0.01) if fine_variance else 1
+
+    sure_estimate = SURE_SCORE - component.bias.max() - mean_score - SURE_HEADROOM * deviation
+    least_estimate = min(LEAST_ESTIMATE * np.sqrt(fine_variance), sure_estimate)
+    return Cascade(
+        fine,
+        coarse,
+        least_estimate,
+        headroom=mean_score + (VOTER_HEADROOM if voting else HEADROOM) * deviation,
+        coarse_share=max(1 - LOSS * missed, 0.5) if least_estimate > 0 else 1,
+        coarse_slack=SLACK * np.sqrt(missed * fine_variance),
+        least_score=mean_score + least_estimate + LEAST_SCORE * deviation,
+        margin=MARGIN * deviation,
+        deformation_gain=DEFORMATION_GAIN * deviation,
+        depth=VOTER_DEPTH if voting else DEPTH * deviation,
     )
-    missed = max(1 - explained / variance, 0.01) if variance else 1
-    sure = SURE_SCORE - component.bias.max() - constant - SURE_HEADROOM * linear.swing
-    least, slack = min(LEAST_DEVIATIONS * np.sqrt(variance), sure), SLACK * np.sqrt(missed * variance)
-    share = max(1 - LOSS * missed, 0.5) if least > 0 else 1
-    bars = least, constant + (VOTER_HEADROOM if voting else HEADROOM) * linear.swing, share, slack
-    depth = VOTER_DEPTH if voting else DEPTH * linear.swing
-    spreading = constant + least + LEAST_WARM * linear.swing, WARMTH * linear.swing, ALLOWANCE * linear.swing, depth
-    return Estimator(close, rough, bars, spreading)
 
 
-def as_patches(close: Floats) -> Floats:
-    """The part of a close filter that the rough one covers, with each patch's weights as one row."""
-    rows, columns = close.shape[0] // PATCH_SIDE, close.shape[1] // PATCH_SIDE
-    top, left = (int(cells % PATCH_SIDE == PATCH_SIDE - 1) for cells in close.shape[:2])
-    covered = close[top : top + rows * PATCH_SIDE, left : left + columns * PATCH_SIDE]
+def as_patches(fine: Floats) -> Floats:
+    """The part of a fine filter that the coarse one covers, with each patch's weights as one row."""
+    rows, columns = fine.shape[0] // PATCH_SIDE, fine.shape[1] // PATCH_SIDE
+    top, left = (int(cells % PATCH_SIDE == PATCH_SIDE - 1) for cells in fine.shape[:2])
+    covered = fine[top : top + rows * PATCH_SIDE, left : left + columns * PATCH_SIDE]
     return covered.reshape(rows, PATCH_SIDE, columns, -1).swapaxes(1, 2).reshape(rows, columns, -1)

@@ -9,9 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save
 from scipy import linalg, ndimage
 
+from levan._core import PATCH_SIDE, ZERO_CODE
 from levan.arrays import Bytes, Floats
 from levan.dpm.detection.blocks import hog_pyramid
-from levan.dpm.detection.cascade import CODE_DEVIATION, CODE_ZERO, PATCH_SIDE, STATISTICS, Linear, as_patches, linearise
+from levan.dpm.detection.cascade import CODE_DEVIATION, FoldedComponent, as_patches, fold
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
 from levan.features.hog import CHANNELS
@@ -24,29 +25,29 @@ WINDOWS = 3  # for each component on each level
 
 
 def write_statistics(
-    components: Sequence[Component], images: Iterable[ImageLike], path: str | os.PathLike[str] = STATISTICS
+    components: Sequence[Component], images: Iterable[ImageLike], path: str | os.PathLike[str]
 ) -> None:
     """Fits what parts gain by moving, then the 32 directions of a cell and of a patch that say most about scores."""
     rng, covariance = np.random.default_rng(0), cell_covariance()
-    linears = [linearise(component, covariance) for component in components]
+    folds = [fold(component, covariance) for component in components]
     scanner = Scanner([Model("", (component,), padding=(8, 8)) for component in components])
     maps: list[Floats] = []
     rows: list[Floats] = []
     for image in images:
         pixels = load_image(image, int(rng.integers(250, 500)))
-        own = list(_inputs(pixels))
-        rows += _gains(scanner, linears, pixels, own, rng)
-        maps += [level[BORDER - 1 : 1 - BORDER, BORDER - 1 : 1 - BORDER] for level in own]
+        inputs = list(_inputs(pixels))
+        rows += _gains(scanner, folds, pixels, inputs, rng)
+        maps += [level[BORDER - 1 : 1 - BORDER, BORDER - 1 : 1 - BORDER] for level in inputs]
     table = np.array(rows)
     fit = linalg.lstsq(table[:, :-1], table[:, -1], cond=1e-3)[0]
-    texture, freedom = np.split(fit, [2 * CHANNELS])
+    texture, gain = np.split(fit, [2 * CHANNELS])
 
     # Filters are smooth, so what counts is how cells vary together with their neighbours.
     cells = np.concatenate([level.reshape(-1, 2 * CHANNELS) for level in maps])
     smooth = np.concatenate(
         [ndimage.gaussian_filter(level, 0.7, axes=(0, 1)).reshape(-1, 2 * CHANNELS) for level in maps]
     )
-    weights = [linear.weights + linear.cover[..., None] * texture for linear in linears]
+    weights = [folded.weights + folded.cover[..., None] * texture for folded in folds]
     mean = cells.mean(axis=0, dtype=np.float64)
     cell_encoder, cell_decoder = _best_directions(weights, np.cov(smooth.T), np.cov(cells.T))
 
@@ -60,9 +61,9 @@ def write_statistics(
     arrays = {
         "covariance": covariance,
         "texture": texture,
-        "freedom": freedom,
+        "gain": gain,
         "mean": mean,
-        "cell_encoder": np.vstack([cell_encoder, CODE_ZERO - mean @ cell_encoder]),
+        "cell_encoder": np.vstack([cell_encoder, ZERO_CODE - mean @ cell_encoder]),
         "cell_decoder": cell_decoder,
         "patch_covariance": patch_covariance,
         "patch_encoder": patch_encoder.T.reshape(CHANNELS, PATCH_SIDE, PATCH_SIDE, CHANNELS),
@@ -87,7 +88,7 @@ def _best_directions(filters: Sequence[Floats], relevant: Floats, covariance: Fl
 
 
 def _inputs(pixels: Bytes) -> Iterator[Floats]:
-    """For each octave of roots, the cells that Linear.weights applies to, with a border."""
+    """For each octave of roots, the cells that FoldedComponent.weights applies to, with a border."""
     levels = hog_pyramid(pixels, interval=1).levels
     for parts, roots in pairwise(levels):
         rows, columns, _ = roots.shape
@@ -100,20 +101,20 @@ def _inputs(pixels: Bytes) -> Iterator[Floats]:
 
 
 def _gains(
-    scanner: Scanner, linears: Sequence[Linear], pixels: Bytes, maps: Sequence[Floats], rng: np.random.Generator
+    scanner: Scanner, folds: Sequence[FoldedComponent], pixels: Bytes, maps: Sequence[Floats], rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """For random windows: the cells under the parts, the parts' freedom, and the score less its linear part."""
+    """For random windows: the cells under the parts, the gain terms, and the score less that of the folded weights."""
     found = scanner.scan(pixels, 1)
     order = np.argsort(found.models, kind="stable")
-    for model, linear, rows in zip(
-        scanner.models, linears, np.split(order, np.cumsum(np.bincount(found.models))[:-1]), strict=True
+    for model, folded, rows in zip(
+        scanner.models, folds, np.split(order, np.cumsum(np.bincount(found.models))[:-1]), strict=True
     ):
-        shape, places = linear.cover.shape, found.places[rows]
+        shape, places = folded.cover.shape, found.places[rows]
         for octave, level in enumerate(maps, 1):
             centres = places[:, 2:] + np.array(shape) // 2 - 1
             inside = (centres >= 0) & (centres < np.array(level.shape[:2]) - 2 * BORDER)
             windows = sliding_window_view(level, shape, axis=(0, 1))
             for row in rng.permutation(rows[(places[:, 0] == octave) & inside.all(axis=1)])[:WINDOWS]:
                 cells = windows[tuple(found.places[row, 2:] + BORDER - 1)].transpose(1, 2, 0)
-                gain = found.scores[row] - model.components[0].bias[int(octave > 1)] - np.vdot(cells, linear.weights)
-                yield np.r_[np.tensordot(linear.cover, cells, 2), linear.freedom, gain] / linear.freedom[0]
+                gain = found.scores[row] - model.components[0].bias[:octave][-1] - np.vdot(cells, folded.weights)
+                yield np.r_[np.tensordot(folded.cover, cells, 2), folded.gain_terms, gain] / folded.gain_terms[0]

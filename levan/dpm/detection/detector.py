@@ -195,7 +195,7 @@ class Detector:
         if overlap is not None and (has_rivals := self._has_rivals[found.components[order]]).any():
             rows = order[has_rivals]
             labels = np.unique(self._labels[found.components[rows]], return_inverse=True)[1]
-            survivors = rows[_core.suppress(found.boxes[rows], overlap, 1, labels)]
+            survivors = rows[_core.nms(found.boxes[rows], overlap, 1, labels)]
             order = order[~has_rivals | np.isin(order, survivors)]
         columns = {name: column[order] for name, column in found._asdict().items()}
         labels, phrases = self._labels[columns["components"]], self._phrases[columns["components"]]

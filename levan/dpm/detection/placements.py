@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from levan import _core
 from levan.arrays import Bytes, Floats, Ints
 
 EVERYWHERE = (-1e12, -1e12, 1e12, 1e12)
@@ -17,9 +18,7 @@ class Query:
     """Which placements are wanted. `Scanner.scan` explains the fields."""
 
     interval: int
-    threshold: float
-    min_size: float
-    max_size: float
+    bounds: Floats  # for each model: threshold, target, min_size, max_size
     limit: int
     latent: bool
     boxes: Floats
@@ -27,6 +26,18 @@ class Query:
     frame: Sequence[float]
     features: bool
     cached: bool
+
+    def native(self) -> _core.Query:
+        """The query as every engine's C++ takes it."""
+        return _core.Query(
+            bounds=self.bounds,
+            limit=self.limit,
+            latent=self.latent,
+            boxes=self.boxes,
+            overlap=self.overlap,
+            frame=self.frame,
+            features=self.features,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +48,6 @@ class Placements:
     ----------
     models, components : (n,)
         Which of the scanner's models, and which component of that model.
-    box_indices : (n,)
-        Which of a latent query's boxes the placement answers.
     places : (n, 4)
         What tells a window from the others in its image. With HOG: the root's octave (1 is the image's own
         resolution), its step within the octave, its row and its column.
@@ -58,7 +67,6 @@ class Placements:
     scores: Floats
     models: Ints
     components: Ints
-    box_indices: Ints
     places: Ints
     cells: Floats
     windows: Floats

@@ -105,5 +105,5 @@ def _survivors(boxes: Floats, models: Ints, among: Bools, overlap: float | None,
         rows = np.flatnonzero(alive)
         max_iou = overlap / (2 - overlap) if by_iou else 1
         alive[:] = False
-        alive[rows[_core.suppress(boxes[rows], overlap, max_iou, models[rows])]] = True
+        alive[rows[_core.nms(boxes[rows], overlap, max_iou, models[rows])]] = True
     return np.asarray(alive)

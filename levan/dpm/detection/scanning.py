@@ -36,10 +36,11 @@ class Scanner:
         image: Bytes,
         interval: int,
         *,
-        threshold: float = -inf,
+        threshold: ArrayLike = -inf,
+        target: ArrayLike | None = None,
         limit: int | None = None,
-        min_size: float = 0,
-        max_size: float = inf,
+        min_size: ArrayLike = 0,
+        max_size: ArrayLike = inf,
         latent: bool = False,
         boxes: ArrayLike = (),
         overlap: float = 0,
@@ -50,15 +51,19 @@ class Scanner:
         """For each model, at most `limit` placements above `threshold` whose longer side is within the sizes.
 
         Without `latent`, each model gives its best component at each position, unless that window overlaps one of
-        `boxes` by more than `overlap`. With it, each component gives for each box its best window that overlaps the
-        box by `overlap` or more. Overlap is intersection over union, after the window is cut to `frame`.
-        Levels that cannot answer cost nothing.
+        `boxes` by more than `overlap`. With it, `boxes` is one box, and each component gives its best window that
+        overlaps it by `overlap` or more. Overlap is intersection over union, after the window is cut to `frame`.
+        Levels that cannot answer cost nothing, and `limit` bounds the memory at any threshold.
+
+        A fast scan looks only for objects whose final score, after any voting, could exceed `target`; around those it
+        reports the windows above `threshold`. These two and the sizes are each one number, or one for each model.
         """
         boxes = np.asarray(boxes, np.float64).reshape(-1, 4)
         limit = sys.maxsize if limit is None else limit
-        query = Query(
-            interval, threshold, min_size, max_size, limit, latent, boxes, overlap, frame, features, self.cached
-        )
+        bounds = np.empty((len(self.models), 4))
+        for column, values in enumerate([threshold, threshold if target is None else target, min_size, max_size]):
+            bounds[:, column] = values
+        query = Query(interval, bounds, limit, latent, boxes, overlap, frame, features, self.cached)
         return self._engine.scan(image, query, threads)
 
 

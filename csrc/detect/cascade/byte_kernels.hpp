@@ -1,0 +1,86 @@
+// Steps of the cascade, on cells of 32 bytes from 0 to 127 and on weights of signed bytes.
+//
+// Most targets add up products in 16 bits, two channels to a sum. The limits stated here keep those sums from
+// overflowing, so that every target gives the same integers.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+#include "detect/deformation.hpp"
+#include "detect/rect.hpp"
+#include "features/hog_kernels.hpp"
+
+namespace levan {
+
+constexpr int kLargestCode = 127, kLargestPairSum = 32767;
+constexpr float kCodeScale = 158;  // orientations are at most 0.4, so their codes are at most 63
+
+constexpr int kProjectionInputs = 2 * kChannels;
+constexpr int kPanelFilters = 16;
+constexpr int kPanelRows = 2, kPanelCols = 6;  // positions are filtered in batches of this size
+
+constexpr int kSparseRows = 3, kSparseCols = 4;  // root positions that are scored together
+constexpr int kResponseStride = 32;
+
+// Cell (y, x) starts at data[y * row_stride + x * kChannels].
+struct ByteCells {
+  const std::uint8_t* data;
+  std::ptrdiff_t row_stride;
+};
+
+// Sixteen filters of one size, whose neighbouring cells lie `spacing` cells apart. `data` is (rows, cols, kChannels /
+// 4, filter, 4). Over a row of a filter, the sum of channels 4n and 4n + 1 must fit 16 bits, and so must that of the
+// others.
+struct PanelWeights {
+  const std::int8_t* data;
+  int rows, cols, spacing;
+};
+
+// The moves along one axis that a part can afford, from `first` cells past its resting place on.
+struct Moves {
+  int first, count;
+  float gains[2 * kMaxShift + 1];  // in the unit of the part's filter
+};
+
+struct Passed {
+  int x;
+  std::int16_t row, filter;
+};
+
+struct ByteKernels {
+  // Each feature times kCodeScale, rounded, and at most kLargestCode.
+  void (*encode)(const float* features, std::size_t count, std::uint8_t* codes);
+
+  // Copies the cells of `area` to consecutive places. Those beyond `inside` get the codes of kOutsideCell.
+  void (*gather)(ByteCells cells, Rect inside, Rect area, std::uint8_t* copy);
+
+  // A row of projected cells, from `count` cells of a root level and the two rows of part cells that each one covers.
+  // The inputs are the root cell and the mean part cell, whose squared length takes the root's truncation channel.
+  // `encoder` is (kProjectionInputs + 1, kChannels); its last row is the constant term.
+  void (*project_cells)(const float* roots, const float* upper, const float* lower, int count, const float* encoder,
+                        std::uint8_t* codes);
+
+  // Writes each filter's response times its unit, plus its offset, as a code. `codes` has the layout of `cells`, and
+  // gets kPanelRows rows of `count` positions, rounded up to a whole batch.
+  void (*project_patches)(ByteCells cells, int count, PanelWeights panel, const float* units, const float* offsets,
+                          std::uint8_t* codes);
+
+  // Lists the filters whose response is above their bar, on kPanelRows rows of `count` positions. Returns how many.
+  int (*prefilter)(ByteCells cells, int count, PanelWeights panel, const std::int32_t* bars, Passed* passed);
+
+  // The response of one (rows, cols, kChannels) filter. An odd row is read on into one more cell, and must be followed
+  // by a cell of zero weights.
+  int (*dot)(ByteCells cells, const std::int8_t* weights, int rows, int cols);
+
+  // The responses of a (6, 6, kChannels) filter at up to 14 rows of positions, as responses[x * kResponseStride + y].
+  // The sum of each two neighbouring channels over the filter must fit 16 bits.
+  void (*correlate)(ByteCells cells, const std::int8_t* weights, int rows, int cols, float* responses);
+
+  // Adds to scores[y * kSparseCols + x] `unit` times the best of the responses from (2y, 2x) on, each with its moves'
+  // gains.
+  void (*add_best)(const float* responses, const Moves& down, const Moves& across, int rows, int cols, float unit,
+                   float* scores);
+};
+LEVAN_KERNELS(ByteKernels, byte_kernels)
+
+}  // namespace levan
