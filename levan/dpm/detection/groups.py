@@ -15,7 +15,6 @@ from levan.dpm.detection.postprocessing import VOTER_SCORE, PostProcessor
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Model
 
-FAST_FLOOR = -1.0
 # What a scan takes for each pixel of the image at its finest root level: once, and in each thread.
 SHARED_PIXEL_BYTES, THREAD_PIXEL_BYTES = 6, 12
 
@@ -72,13 +71,13 @@ class ModelGroup:
             placed = self._scanner.scan(
                 pixels,
                 interval,
-                threshold=min(floors.min(), FAST_FLOOR if options.fast else inf),
+                threshold=floors,
+                target=np.maximum(targets, floors),
                 limit=limit,
                 min_size=min_size * scale,
                 max_size=max_size * scale,
                 threads=threads,
             )
-            placed = placed[placed.scores > floors[placed.models]]
             if limit is not None:
                 for model in np.flatnonzero(np.bincount(placed.models) >= limit):
                     last_scores[model] = max(last_scores[model], placed.scores[placed.models == model][-1])
