@@ -186,6 +186,8 @@ def _opened(source: ImageLike) -> Iterator[Image.Image]:
             yield image
     except UnidentifiedImageError as error:
         cause = "it is not an image in a supported format" if n_bytes else "it is empty"
+        if n_bytes and name.lower().endswith((".heic", ".heif")):
+            cause = "HEIC is not a supported format; export it as JPEG"
         raise InputError(f"cannot read {name}: {cause}") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"cannot read {name}: it is over the limit of {MAX_PIXELS:,} pixels") from error

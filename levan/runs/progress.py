@@ -1,12 +1,14 @@
 """Progress of long loops: silent in library use, shown inside `show_progress`.
 
 Loops only count. One thread draws, and only loops that have lasted a while, so a quick command never loads Rich.
+No count ever goes backwards: a loop that is shown again, as in each round of training, gets a number after its name.
 """
 
 import logging
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -29,6 +31,7 @@ class _Loop:
     total: int | None
     done: int = 0
     since: float = field(default_factory=time.monotonic)
+    title: str = ""
 
 
 _loops: list[_Loop] = []
@@ -59,29 +62,38 @@ def show_progress() -> Iterator[None]:
         painter.join()
 
 
-def _older_than(seconds: float) -> list[_Loop]:
-    return [loop for loop in _loops.copy() if time.monotonic() - loop.since >= seconds]
+def _loops_to_show(seconds: float, times_shown: Counter[str]) -> list[_Loop]:
+    """Those that have lasted this long, each with its title."""
+    loops = [loop for loop in _loops.copy() if time.monotonic() - loop.since >= seconds]
+    for loop in loops:
+        if not loop.title:
+            times_shown[loop.description] += 1
+            count = times_shown[loop.description]
+            loop.title = loop.description if count == 1 else f"{loop.description} ({count})"
+    return loops
 
 
 def _log_lines(finished: threading.Event) -> None:
+    times_shown = Counter[str]()
     while not finished.wait(TICK_SECONDS):
-        for loop in _older_than(LOG_SECONDS):
-            logger.info("%s: %d%s", loop.description, loop.done, f" of {loop.total}" if loop.total else "")
+        for loop in _loops_to_show(LOG_SECONDS, times_shown):
+            logger.info("%s: %d%s", loop.title, loop.done, f" of {loop.total}" if loop.total else "")
             loop.since = time.monotonic()
 
 
 def _draw_bars(finished: threading.Event) -> None:
+    times_shown = Counter[str]()
     while not finished.wait(TICK_SECONDS):
-        if not _older_than(BAR_DELAY_SECONDS):
+        if not _loops_to_show(BAR_DELAY_SECONDS, times_shown):
             continue
         with _new_bars() as bars:
             tasks: dict[_Loop, TaskID] = {}
-            while loops := _older_than(BAR_DELAY_SECONDS):
+            while loops := _loops_to_show(BAR_DELAY_SECONDS, times_shown):
                 for loop in tasks.keys() - loops:
                     bars.remove_task(tasks.pop(loop))
                 for loop in loops:
                     if loop not in tasks:
-                        tasks[loop] = bars.add_task(loop.description, total=loop.total, completed=loop.done)
+                        tasks[loop] = bars.add_task(loop.title, total=loop.total, completed=loop.done)
                     bars.update(tasks[loop], completed=loop.done)
                 bars.refresh()
                 if finished.wait(TICK_SECONDS):

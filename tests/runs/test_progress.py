@@ -33,6 +33,14 @@ def test_off_a_terminal_progress_is_logged(caplog):
     assert "Steps: 2 of 3" in caplog.text
 
 
+def test_a_repeated_loop_does_not_count_backwards(caplog):
+    with caplog.at_level(logging.INFO), show_progress():
+        for line in "Steps: 0 of 1", "Steps (2): 0 of 1":
+            for _ in track(range(1), "Steps"):
+                wait_for(lambda line=line: line in caplog.text)
+    assert list(dict.fromkeys(caplog.messages)) == ["Steps: 0 of 1", "Steps (2): 0 of 1"]
+
+
 def test_a_terminal_gets_nested_bars_and_a_pipe_keeps_its_results(monkeypatch, capsys):
     terminal = type("Terminal", (io.StringIO,), {"isatty": lambda self: True})()
     monkeypatch.setattr(sys, "stderr", terminal)
