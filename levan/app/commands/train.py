@@ -50,6 +50,8 @@ def command(
             raise InputError(f"cannot read the background folder {folder}: there is no such folder")
     check_outputs({out: "detector"}, inputs=[dataset, *(background or ())], overwrite=overwrite)
     samples = read_dataset(dataset, split, purpose="train", actions=actions)
+    photos = [sample.image for sample in samples if isinstance(sample.image, Path)]  # which may lie anywhere
+    check_outputs({out: "detector"}, inputs=photos, overwrite=overwrite)
     with use_scheduler(scheduler):
         detector = train(
             samples,
