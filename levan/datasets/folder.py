@@ -1,100 +1,133 @@
-"""A data set's files: which are annotations, which split each is in, and which image a name means."""
+"""A data set's files, and the split that each one's path names."""
 
 import os
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
 
+from levan.datasets.finding import IMAGE_NAME, ImageIndex
 from levan.errors import InputError
 from levan.images.listing import list_files, may_be_image
 
-_SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+SPLITS = ("train", "val", "test", "trainval")
+_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "validate": "val", "testing": "test"}
 _ANNOTATION_FOLDERS = {"annotations", "labels"}
-_MASK_FOLDERS = {"segmentationclass", "segmentationobject"}
+_MASK_FOLDERS = ("segmentationclass", "segmentationobject")
+_IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|(train|val|valid|test)([\d_].*)?", re.IGNORECASE)
 
 
 class Folder:
-    """The files of a data set that was named by its folder or by one annotation file."""
+    """The files of a data set that was named by its folder or by one annotation file.
+
+    Attributes
+    ----------
+    files
+        Everything in the data set.
+    named
+        Those among which annotations are looked for: the file, or what the folder holds.
+    base
+        The folder above them all. Only the part of a path below it says anything of the file.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path = Path(os.path.abspath(path))  # noqa: PTH100 (links must stay: their targets have other names)
+        self.path = absolute(path)
         self.is_file = not self.path.is_dir()
         home = self.path.parent if self.is_file else self.path
-        self.root = home.parent if home.name.lower() in _ANNOTATION_FOLDERS else home
-
-    @cached_property
-    def files(self) -> list[Path]:
-        return list_files(self.root)
+        self.root = self.base = home.parent if home.name.lower() in _ANNOTATION_FOLDERS else home
+        self.files = list_files(self.root)
+        self.named = [self.path] if self.is_file else within(self.path, self.files)
+        self.split_of = lru_cache(maxsize=None)(self._split_of)
+        # One half of Ultralytics' layout was named, such as images/val.
+        if not self.is_file and (labels := counterpart(home, "images", "labels", depth=2)):
+            self.include(list_files(labels), are_named=True)
+        if (images := counterpart(home, "labels", "images", depth=2)) and not images.is_relative_to(self.root):
+            self.include(list_files(images))
 
     @cached_property
     def images(self) -> list[Path]:
-        return [path for path in self.files if may_be_image(path) and path.parent.name.lower() not in _MASK_FOLDERS]
-
-    def annotations(self, *suffixes: str) -> list[Path]:
-        """The files of these types among those that were named."""
-        paths = [self.path] if self.is_file else self.files
-        inside = f"{self.path}{'' if self.is_file else os.sep}"
-        return [path for path in paths if path.suffix.lower() in suffixes and str(path).startswith(inside)]
-
-    def split_of(self, path: Path) -> str:
-        """The split that a path's words name, as in valid/, obj_train_data/ or instances_test2017.json, or ""."""
-        words = map(split_name, re.findall("[a-z]+", str(path).removeprefix(str(self.root)).lower()))
-        return next((word for word in words if word in ("train", "val", "test", "trainval")), "")
-
-    def by_split(self, paths: Iterable[Path], own_name: bool = False) -> dict[str, list[Path]]:
-        """Groups files by the split that their folders name, or with `own_name` their names too."""
-        groups = defaultdict(list)
-        for path in paths:
-            groups[self.split_of(path if own_name else path.parent)].append(path)
-        return dict(groups)
-
-    def find_image(self, name: str, annotation: Path, split: str = "") -> Path | None:
-        """The image that `annotation` calls `name`, which may be a path from another computer or lack its extension."""
-        wanted = PurePosixPath(name.strip().replace("\\", "/"))
-        if may_be_image(Path(wanted)) and os.path.isfile(direct := annotation.parent / wanted):  # noqa: PTH113
-            return Path(os.path.normpath(direct))
-        keys = (_key(wanted.name), _key(wanted.name) + ".*", _key(wanted.stem) + ".*")
-        candidates = next((self._index[key] for key in keys if key in self._index), [])
-        split = split or self.split_of(annotation.parent)
-        if split in ("train", "val", "test"):
-            # Splits often reuse names, and an image of one must never stand in for a lost image of another.
-            candidates = [path for path in candidates if self.split_of(path.parent) in ("", split, "trainval")]
-        if len(candidates) < 2:
-            return next(iter(candidates), None)
-
-        def closeness(path: Path) -> tuple[int, ...]:
-            folders = set(map(_key, path.parent.parts))
-            return (
-                len(folders & set(map(_key, wanted.parent.parts))),
-                len(folders & set(map(_key, [*annotation.parent.parts, *annotation.stem.split("_")]))),
-                bool(split) and self.split_of(path.parent) == split,
-                path.name == wanted.name,
-                bool(folders & {"images", "jpegimages"}),
-                -len(path.parts),
-            )
-
-        best, second = sorted(candidates, key=closeness, reverse=True)[:2]
-        if closeness(best) == closeness(second):
-            raise InputError(f"{name!r} could be {best} or {second}")
-        return best
+        images = filter(may_be_image, self.files)
+        return [path for path in images if not str(path).rpartition(os.sep)[0].lower().endswith(_MASK_FOLDERS)]
 
     @cached_property
-    def _index(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
-        for path in self.images:
-            index[_key(path.name)].append(path)
-            index[_key(path.stem) + ".*"].append(path)
-        return index
+    def index(self) -> ImageIndex:
+        return ImageIndex(self.files, self.images, self.base, self.split_of)
+
+    def with_suffix(self, *suffixes: str) -> list[Path]:
+        """The named files of these types."""
+        return [path for path, name in self._named_in_lower_case if name.endswith(suffixes)]
+
+    @cached_property
+    def _named_in_lower_case(self) -> list[tuple[Path, str]]:
+        return [(path, str(path).lower()) for path in self.named]
+
+    def include(self, files: Iterable[Path], are_named: bool = False) -> None:
+        """Adds files, which may lie outside the folder."""
+        files = list(files)
+        if are_named:
+            self.named = list(dict.fromkeys([*self.named, *files]))
+            self.__dict__.pop("_named_in_lower_case", None)
+        known = set(self.files)
+        if new := [path for path in dict.fromkeys(files) if path not in known]:
+            self.files = [*self.files, *new]
+            with suppress(ValueError):  # they are on another drive
+                self.base = Path(os.path.commonpath([self.base, *{path.parent for path in new}]))
+            self.split_of.cache_clear()
+            self.__dict__.pop("images", None)
+            self.__dict__.pop("index", None)
+
+    def include_neighbours(self) -> None:
+        """Adds the images in the folders beside the root, for annotations that are kept apart from theirs.
+
+        A folder that holds annotations is another data set, unless it is called images, train or the like.
+        """
+        is_split = split_name(self.root.name) in SPLITS  # as in annotations/train/, two levels from images/
+        nearby = map(_images_around, self.root.parents[: 1 + is_split])
+        self.include(next(filter(None, nearby), []))
+
+    def _split_of(self, path: Path) -> str:
+        """The split that a path's words name, as in valid/, obj_train_data/ or instances_test2017.json, or ""."""
+        parts = path.parts[len(self.base.parts) :] if path.is_relative_to(self.base) else path.parts[-2:]
+        for part in parts:
+            named = {split_name(word) for word in re.findall("[a-z]+", part.lower())} & set(SPLITS)
+            if len(named) == 1 or named == {"train", "val"}:  # and train_test_split names none
+                return named.pop() if len(named) == 1 else "trainval"
+        return ""
+
+
+def _images_around(above: Path) -> list[Path]:
+    found: list[Path] = []
+    with suppress(OSError):
+        for folder in [above, *sorted(filter(os.path.isdir, above.iterdir()))]:
+            is_usual = folder != above and bool(_IMAGE_FOLDER.fullmatch(folder.name))
+            with suppress(InputError):  # a neighbour that is closed to us
+                files = list_files(folder, recursive=is_usual)
+                if is_usual or folder == above or all(map(may_be_image, files)):
+                    found += (path for path in files if IMAGE_NAME.search(path.name))
+    return found
 
 
 def split_name(text: str) -> str:
     """One spelling for each split: "Validation" and "valid" are "val"."""
     name = text.strip().lower()
-    return _SPLITS.get(name, name)
+    return _SPELLINGS.get(name, name)
 
 
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
+def absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (links must stay: their targets have other names)
+
+
+def within(folder: Path, paths: Iterable[Path]) -> list[Path]:
+    start = os.path.join(folder, "")  # noqa: PTH118 (it ends in one separator)
+    return [path for path in paths if str(path).startswith(start)]
+
+
+def counterpart(folder: Path, old: str, new: str, depth: int = 100) -> Path | None:
+    """The folder whose path has `new` for the last `old` among its final `depth` parts, if there is one."""
+    parts = folder.parts
+    for index in range(len(parts) - 1, max(0, len(parts) - 1 - depth), -1):
+        if parts[index].lower() == old:
+            other = Path(*parts[:index], new, *parts[index + 1 :])
+            return other if os.path.isdir(other) else None  # noqa: PTH112 (Path.is_dir raises on a long name)
+    return None

@@ -5,26 +5,40 @@ from numpy.typing import ArrayLike
 
 from levan.arrays import Bools, Floats
 from levan.errors import InputError
-from levan.images.boxes import iou
+from levan.images.boxes import areas, as_boxes, intersections, iou
 
 
 def match_boxes(
-    boxes: ArrayLike, truths: ArrayLike, difficult: ArrayLike | None = None, overlap: float = 0.5
+    boxes: ArrayLike,
+    truths: ArrayLike,
+    difficult: ArrayLike | None = None,
+    overlap: float = 0.5,
+    crowd: ArrayLike | None = None,
 ) -> tuple[Bools, Bools]:
     """Judges one image's detections of one label, given best first. Returns which are right, and which count.
 
     A detection claims the true box that it overlaps most, if by `overlap` or more. Only the first claim on a box is
-    right. A claim on a difficult box does not count either way.
+    right. A claim on a difficult box does not count either way, and nor does a wrong detection that lies within a
+    crowd, by that share of its area.
     """
     overlaps = np.nan_to_num(iou(boxes, truths))
     right = np.zeros(len(overlaps), bool)
     if not overlaps.size:
         return right, ~right
+    is_crowd = np.zeros(overlaps.shape[1], bool) if crowd is None else np.asarray(crowd, bool)
+    overlaps[:, is_crowd] = 0
     nearest, claims = overlaps.argmax(axis=1), overlaps.max(axis=1) >= overlap
     counted = ~(claims & (False if difficult is None else np.asarray(difficult, bool)[nearest]))
     claimants = np.flatnonzero(claims & counted)
     right[claimants[np.unique(nearest[claimants], return_index=True)[1]]] = True
+    if is_crowd.any():
+        counted &= right | (shares_within(boxes, as_boxes(truths)[is_crowd]).max(axis=1) < overlap)
     return right, counted
+
+
+def shares_within(boxes: ArrayLike, regions: ArrayLike) -> Floats:
+    """The share of each box's area that lies in each region."""
+    return np.nan_to_num(intersections(boxes, regions) / np.maximum(areas(boxes), np.finfo(float).tiny)[:, None])
 
 
 def precision_recall(

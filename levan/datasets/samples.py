@@ -28,12 +28,18 @@ class Sample:
     labels : tuple of n str
     difficult : (n,) bool
         Boxes that count neither for nor against a detector. None are by default.
+    crowd : (n,) bool
+        Regions full of objects that have no boxes of their own. They are difficult, as is anything within them.
+    areas : (n,) float
+        The pixels that each object covers, by which COCO's metric tells sizes. NaN, the default, means its box's.
     """
 
     image: ImageLike
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
     labels: tuple[str, ...] = ()
     difficult: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    crowd: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    areas: Floats = field(default_factory=lambda: np.zeros(0))
 
     def __post_init__(self) -> None:
         try:
@@ -47,11 +53,18 @@ class Sample:
         difficult = np.array(self.difficult, bool) if len(self.difficult) else np.zeros(len(boxes), bool)
         if not len(boxes) == len(self.labels) == len(difficult):
             raise InputError(f"got {len(boxes)} boxes, {len(self.labels)} labels and {len(difficult)} difficult flags")
+        crowd = np.array(self.crowd, bool) if len(self.crowd) else np.zeros(len(boxes), bool)
+        areas = np.array(self.areas if len(self.areas) else [np.nan] * len(boxes), np.float64)
+        if not len(boxes) == len(crowd) == len(areas):
+            raise InputError(f"got {len(boxes)} boxes, {len(crowd)} crowd flags and {len(areas)} areas")
         object.__setattr__(self, "boxes", boxes)
         object.__setattr__(self, "labels", tuple(map(str, self.labels)))
-        object.__setattr__(self, "difficult", difficult)
+        object.__setattr__(self, "difficult", difficult | crowd)
+        object.__setattr__(self, "crowd", crowd)
+        object.__setattr__(self, "areas", areas)
 
     def only(self, label: str) -> "Sample":
         """The same image with just the boxes of `label`, however it is spelled."""
         keep = [index for index, name in enumerate(self.labels) if label_key(name) == label_key(label)]
-        return Sample(self.image, self.boxes[keep], (label,) * len(keep), self.difficult[keep])
+        columns = self.difficult[keep], self.crowd[keep], self.areas[keep]
+        return Sample(self.image, self.boxes[keep], (label,) * len(keep), *columns)

@@ -95,6 +95,13 @@ def is_own_output(path: PathLike, kind: str) -> bool:
         return False
 
 
+def recorded_kind(path: PathLike) -> str | None:
+    """The kind of output that levan once wrote to `path`, whether or not someone has changed it since."""
+    real = Path(os.path.realpath(path))
+    entry = _record_of(real.parent).entry(real.name)
+    return entry[0] if entry else None
+
+
 def record_output(path: PathLike, kind: str) -> None:
     """Enters the file, as it is now, as levan's own."""
     real = Path(os.path.realpath(path))
@@ -105,9 +112,7 @@ def record_output(path: PathLike, kind: str) -> None:
 def _check_replaceable(path: Path, kind: str, overwrite: bool) -> None:
     if overwrite or may_replace(path, kind):
         return
-    real = Path(os.path.realpath(path))
-    entry = _record_of(real.parent).entry(real.name)
-    cause = "has been changed since levan wrote it" if entry and entry[0] == kind else f"is not levan's own {kind}"
+    cause = "has been changed since levan wrote it" if recorded_kind(path) == kind else f"is not levan's own {kind}"
     raise InputError(f"{path} exists and {cause}: choose another name, or pass --overwrite (overwrite=True)")
 
 

@@ -1,9 +1,7 @@
 """One small data set, laid out as each tool exports it. Both splits reuse the same image names."""
 
-import json
-
-import numpy as np
 import pytest
+from exports import NAMES, coco, csv, cvat, each, image, labels, photos, rows, voc
 from PIL import Image
 
 from levan.datasets.reading import read_dataset
@@ -11,65 +9,11 @@ from levan.datasets.samples import Sample
 from levan.errors import InputError
 from levan.images.loading import load_image
 
-NAMES = ["race car", "no"]
 TRUTH = {
     "train": {"a 1": [("race car", 10, 20, 110, 70), ("no", 0, 0, 200, 100)], "b.2": []},
     "val": {"a 1": [("no", 50, 10, 70, 90)]},
 }
 ROBOFLOW = {"train": "train", "val": "valid"}
-
-
-def image():
-    return Image.new("RGB", (200, 100))
-
-
-def voc(name, boxes, extra=""):
-    corners = "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>"
-    objects = [
-        f"<object><name>{n}</name>{extra}{corners.format(a + 1, b + 1, c, d)}</object>" for n, a, b, c, d in boxes
-    ]
-    return f"<annotation><filename>{name}.jpg</filename>{''.join(objects)}</annotation>"
-
-
-def yolo(boxes):
-    rows = [(NAMES.index(n), (a + c) / 400, (b + d) / 200, (c - a) / 200, (d - b) / 100) for n, a, b, c, d in boxes]
-    return "".join(" ".join(map(str, row)) + "\n" for row in rows)
-
-
-def coco(images):
-    annotations = [
-        {"image_id": index, "category_id": 7 + NAMES.index(n), "bbox": [a, b, c - a, d - b]}
-        for index, boxes in enumerate(images.values())
-        for n, a, b, c, d in boxes
-    ]
-    listed = [{"id": index, "file_name": f"{name}.jpg"} for index, name in enumerate(images)]
-    categories = [{"id": index, "name": name} for index, name in enumerate(NAMES, 7)]
-    return json.dumps({"images": listed, "annotations": annotations, "categories": categories})
-
-
-def csv(images, heading="filename,xmin,ymin,xmax,ymax,class\n"):
-    rows = [(name, *box[1:], box[0]) for name, boxes in images.items() for box in boxes or [[""] * 5]]
-    return heading + "".join("{}.jpg,{},{},{},{},{}\n".format(*row) for row in rows)
-
-
-def cvat(images):
-    box = '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>'
-    items = [f'<image name="{n}.jpg">{"".join(box.format(*b) for b in boxes)}</image>' for n, boxes in images.items()]
-    return f"<annotations>{''.join(items)}</annotations>"
-
-
-def each(pattern, content, images):
-    return {pattern.format(name): content(name, boxes) for name, boxes in images.items()}
-
-
-def photos(pattern, images):
-    return each(pattern, lambda *_: image(), images)
-
-
-def labels(pattern, images):
-    return each(pattern, lambda _, boxes: yolo(boxes), {name: boxes for name, boxes in images.items() if boxes})
-
-
 LAYOUTS = {
     "roboflow voc": lambda s, i: photos(f"{ROBOFLOW[s]}/{{}}.jpg", i) | each(f"{ROBOFLOW[s]}/{{}}.xml", voc, i),
     "roboflow coco": lambda s, i: (
@@ -131,22 +75,6 @@ FLAT = {
     "coco": lambda i: photos("images/{}.jpg", i) | {"result.json": coco(i), "notes.json": "[]"},
     "csv": lambda i: photos("photos/{}.jpg", i) | {"boxes.csv": csv(i), "log.csv": "epoch,loss\n1,2"},
 }
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(files):
-        for name, content in files.items():
-            path = tmp_path / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            content.save(path) if isinstance(content, Image.Image) else path.write_text(content, "utf-8")
-        return tmp_path
-
-    return write
-
-
-def rows(samples):
-    return [[(n, *np.round(box, 3)) for n, box in zip(s.labels, s.boxes.tolist(), strict=True)] for s in samples]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -1,0 +1,1 @@
+"""A parser for each annotation format. They only report what a file says; `levan.datasets.rules` interprets it."""
