@@ -11,6 +11,7 @@ from PIL import Image
 
 import levan
 from levan.dpm.detection import detector as detector_module
+from levan.dpm.detection.sizes import scaled_side, usual_scale
 from levan.images.boxes import areas, intersections, iou
 from levan.images.loading import LazyImage, load_image
 
@@ -43,6 +44,7 @@ def test_min_size_reaches_smaller_windows_and_a_model_with_no_range_searches_all
 def test_a_panorama_is_not_shrunk_to_a_strip(model, image):
     panorama = np.tile(image, (1, 12, 1))
     assert len(levan.Detector([replace(model, photo_side=220)]).detect(panorama)) > 12
+    assert scaled_side((10**6, 100), usual_scale(replace(model, photo_side=500), (10**6, 100))) == 10_000
 
 
 def test_twelve_megapixels_of_real_photos(shared):

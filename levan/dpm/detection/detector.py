@@ -4,6 +4,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from math import inf
 from typing import Any, Unpack
@@ -28,6 +29,8 @@ from levan.parallel.threads import thread_count
 
 # With `max_detections`, each model first keeps this many windows, and this many times more while they are too few.
 FIRST_LIMIT, LIMIT_GROWTH = 8192, 4
+# Nearly every window scores above a lower threshold, so the best few are first sought above this one.
+BACKGROUND_SCORE = -1.1
 
 
 class Detector:
@@ -177,6 +180,10 @@ class Detector:
     ) -> Detections:
         pixels_at = cache(partial(load_scaled, image, size))
         most, groups = options.max_detections, self._groups(options.fast)
+        if most and not options.fast and options.threshold is not None and options.threshold < BACKGROUND_SCORE:
+            found = self._search(source, image, size, replace(options, threshold=BACKGROUND_SCORE), threads)
+            if len(found) == most:
+                return found
         limit = None if most is None else min(max(FIRST_LIMIT, 64 * most), sys.maxsize)
         while True:
             results = [group.detect(pixels_at, size, options, limit, threads) for group in groups]

@@ -11,8 +11,8 @@ from levan.features.hog import HOG
 
 MOST_ENLARGEMENT = 4
 MOST_PIXELS = 50_000_000  # of an enlarged image
-# A panorama counts as several photos of this shape side by side.
-WIDEST_SHAPE = 2
+# A panorama counts as several photos of this shape side by side, but as no more than so many.
+WIDEST_SHAPE, MOST_PHOTOS = 2, 20
 # Features with no pyramid choose their own resolution. They get an image in which `min_size` spans this many pixels.
 LEAST_SPAN = 48
 
@@ -21,7 +21,8 @@ def usual_scale(model: Model, size: tuple[int, int], min_size: float | None = No
     """The factor, 1 at most, by which a photo of this width and height is shrunk for the model."""
     if model.photo_side is None:
         return 1.0
-    scale = model.photo_side / min(max(size), WIDEST_SHAPE * min(size))
+    n_photos = min(max(1, max(size) / min(size) / WIDEST_SHAPE), MOST_PHOTOS)
+    scale = n_photos * model.photo_side / max(size)
     if min_size and not has_pyramid(model):
         scale = max(scale, LEAST_SPAN / min_size)
     return min(1.0, scale)
