@@ -19,9 +19,12 @@ from PIL import Image
 import levan
 from levan.images.listing import list_images
 from levan.images.loading import load_image
-from levan.webly.pipeline import Pipeline
+from levan.runs.store import Store
+from levan.webly.hog.stages import HogStages
 from levan.webly.recipe import Recipe
+from levan.webly.run.pipeline import Pipeline
 from levan.webly.sources import FolderSource, photos_in
+from levan.webly.stages import Context
 
 BACKGROUND = Path(__file__).resolve().parents[2] / "shared/data/background"
 
@@ -64,12 +67,11 @@ def main(job, caltech, scratch, count, jobs=1):
         print(f"{what}: {time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} s of CPU, {peak:.2f} GB")
 
     if job == "prune":
-        pipeline = Pipeline(
-            FolderSource(scratch / "images", "thing"), photos_in(BACKGROUND), scratch / "run", Recipe(), 0, jobs
-        )
-        verdicts = pipeline.prune()
-        report(f"{len(verdicts)} of {count} phrases pass")
-        report(f"and form {len(pipeline.group(verdicts, 250).superngrams)} superngrams")
+        context = Context("thing", Store(scratch / "run"), photos_in(BACKGROUND), Recipe(), 0, jobs)
+        pipeline = Pipeline(FolderSource(scratch / "images", "thing"), context, HogStages)
+        scores = pipeline.prune()
+        report(f"{len(scores)} of {count} phrases pass")
+        report(f"and form {len(pipeline.group(scores, 250).superngrams)} superngrams")
     else:
         background = list_images(BACKGROUND)[:100]
         detector = levan.learn(

@@ -2,7 +2,7 @@
 
     python benchmarks/learning_stages.py PHRASES BACKGROUND [NEW_RUN_FOLDER]
 
-It then times the report again with its components repeated to 250, and the same call once more, which only resumes.
+It then times the same call once more, which only resumes.
 """
 
 import resource
@@ -10,53 +10,51 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from itertools import cycle, islice
 from pathlib import Path
 
 from PIL import ImageFile
 
 import levan
+from levan import learning
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.training import latent
-from levan.webly import learning, pruning
-from levan.webly.pipeline import Pipeline
+from levan.webly import pruning
+from levan.webly.run.pipeline import Pipeline
 
 SPENT = Counter()
 KERNELS = [(Scanner, "scan"), (latent, "solve"), (pruning, "solve"), (ImageFile.ImageFile, "load")]
-STAGES = [(Pipeline, name) for name in ("__init__", "prune", "group", "discover", "finish")]
+STAGES = [(Pipeline, name) for name in ("__init__", "prune", "group", "collect", "locate", "train")]
 
 
 def clock(owner, name, is_stage):
-    """Times each call, and gives a list that will hold their arguments."""
-    function, calls = getattr(owner, name), []
+    """Times each call."""
+    function = getattr(owner, name)
 
     def timed(*arguments, **keywords):
         before, started = SPENT.copy(), time.process_time()
         result = function(*arguments, **keywords)
         seconds = time.process_time() - started
         if is_stage:
-            calls.append(arguments)
             print(f"{name:14}{seconds:7.2f} s", *(f"{key} {value:.2f}" for key, value in (SPENT - before).items()))
         else:
             SPENT[name] += seconds
         return result
 
     setattr(owner, name, timed)
-    return calls
 
 
 def main(phrases, background, out=None):
     for place in KERNELS + STAGES:
         clock(*place, is_stage=place in STAGES)
-    reports, _ = clock(learning, "write_report", True), clock(learning, "learn", True)
+    clock(learning, "report_page", is_stage=True)
+    clock(learning, "learn", is_stage=True)
     with tempfile.TemporaryDirectory() as scratch:
         options = {"images": phrases, "background": background, "out": out or scratch, "n_jobs": 1}
         detector = learning.learn(Path(phrases).name, **options)
-        *start, superngrams, cards, notice = reports[0]
+        superngrams = levan.read_run(options["out"]).superngrams
         images = sum(row.n_training + row.n_validation for row in superngrams)
         print(f"{len(superngrams)} superngrams, {images} images, {len(detector.components)} components")
         print(f"levan {levan.__version__}, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
-        learning.write_report(*start, superngrams, list(islice(cycle(cards), 250)), notice)
         learning.learn(Path(phrases).name, **options)
 
 

@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from levan.dpm.detection.detections import Detections
     from levan.dpm.detection.detector import Detector, load
     from levan.errors import InputError, LevanError
+    from levan.learning import learn, relearn
     from levan.supervised.evaluation import evaluate
     from levan.supervised.training import train
     from levan.svm.instances import MiSVM
     from levan.svm.linear import LinearSVM
     from levan.web.vocabulary import vocabulary
-    from levan.webly.learning import learn
+    from levan.webly.run.corrections import Corrections
+    from levan.webly.run.folder import read_run
 
 __version__ = "0.1.0"
 __all__ = [
+    "Corrections",
     "Detections",
     "Detector",
     "InputError",
@@ -38,12 +41,15 @@ __all__ = [
     "learn",
     "load",
     "read_dataset",
+    "read_run",
+    "relearn",
     "train",
     "vocabulary",
 ]
 
 # Each name is imported on first use, so that detecting does not pay for the libraries that learning needs.
 _HOMES = {
+    "Corrections": "webly.run.corrections",
     "Detections": "dpm.detection.detections",
     "Detector": "dpm.detection.detector",
     "InputError": "errors",
@@ -58,9 +64,11 @@ _HOMES = {
     "evaluate": "supervised.evaluation",
     "hog": "dpm.detection.blocks",
     "hog_pyramid": "dpm.detection.blocks",
-    "learn": "webly.learning",
+    "learn": "learning",
     "load": "dpm.detection.detector",
     "read_dataset": "datasets.reading",
+    "read_run": "webly.run.folder",
+    "relearn": "learning",
     "train": "supervised.training",
     "vocabulary": "web.vocabulary",
 }

@@ -25,6 +25,8 @@ COMMANDS = (
     "show",
     "benchmark",
     "learn",
+    "correct",
+    "relearn",
     "codebook",
     "similar",
     "vocabulary",

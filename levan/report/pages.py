@@ -20,7 +20,12 @@ def render(
     overwrite: bool = False,
     **values: Any,
 ) -> None:
-    """Fills a template of this package, escaping every value, and writes the page. Templates extend base.html."""
+    """Writes the page that `page_text` gives."""
+    write_output(path, "report", page_text(template, filters, **values).encode(errors="replace"), overwrite=overwrite)
+
+
+def page_text(template: str, filters: Mapping[str, Callable[..., Any]] | None = None, **values: Any) -> str:
+    """Fills a template of this package, escaping every value. Templates extend base.html."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("levan.report", "."),
         autoescape=True,
@@ -29,8 +34,7 @@ def render(
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"percent": "{:.0%}".format, **(filters or {})}
-    page = environment.get_template(template).render(values)
-    write_output(path, "report", page.encode(errors="replace"), overwrite=overwrite)
+    return environment.get_template(template).render(values)
 
 
 def picture_address(picture: Image.Image, quality: int = 65) -> str:

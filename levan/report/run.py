@@ -1,129 +1,94 @@
 """The report of a learning run: one HTML page that needs no other file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 from PIL import Image
 
+from levan.arrays import Floats
 from levan.errors import InputError
 from levan.images.drawing import draw_boxes
 from levan.images.loading import load_image
-from levan.report.pages import picture_address, render
+from levan.report.pages import page_text, picture_address
 from levan.report.templates import filter_picture
-
-if TYPE_CHECKING:
-    from levan.dpm.model import Component
+from levan.report.verdict import sentences
+from levan.webly.run.results import LEARNED, ComponentResult, Example, Instance, RunResult, Tally
 
 _SIDE = 200  # pixels, of a picture
+_BEST, _RANDOM, _WORST = 2, 3, 2  # instances of a component
+_SHOWN = 14  # misses, false alarms, and photos that were left out
 
 
-@dataclass
-class Query:
-    """What became of the results of one query. `dropped` counts them by reason."""
+@dataclass(frozen=True)
+class Figure:
+    """A photo with one of its instances, or with none, and why it was chosen."""
 
-    found: int
-    dropped: Mapping[str, int]
-
-    @property
-    def kept(self) -> int:
-        return self.found - sum(self.dropped.values())
+    example: Example
+    instance: Instance | None = None
+    kind: str = ""
 
 
-@dataclass
-class PhraseRow:
-    """A phrase. `fate` is "learned" or a few words for why not, and `detail` says more."""
-
-    name: str
-    fate: str = "learned"
-    detail: str = ""
-    precision: float | None = None
-    thumbnails: Query | None = None
-    images: Query | None = None
-    similar: Sequence[tuple[str, float]] = ()
-    skipped: list[tuple[str, str]] = field(default_factory=list)  # file names, each with a reason
-
-
-@dataclass
-class CandidateRow:
-    """A root of a superngram's mixture. `fate` is "kept" or a few words for why not."""
-
-    precision: float
-    n_training: int
-    n_validation: int
-    fate: str
-    detail: str = ""
+def report_page(result: RunResult, templates: Sequence[Floats] = ()) -> str:
+    """The verdict and the errors behind it, each component's instances, and what became of every phrase and photo."""
+    verdict, rng = result.verdict, np.random.default_rng(0)
+    left_out = [example for example in result.examples if not example.instances]
+    return page_text(
+        "run.html",
+        {"template": _template, "picture": _picture, "sentences": sentences},
+        run=result,
+        misses=_figures(verdict.misses[:_SHOWN] if verdict else ()),
+        false_alarms=_figures(verdict.worst_false_alarms[:_SHOWN] if verdict else ()),
+        left_out=_figures(left_out[index] for index in rng.permutation(len(left_out))[:_SHOWN]),
+        components=[(component, _sample(component, rng)) for component in result.components],
+        templates=templates,
+        funnel=_funnel(result),
+    )
 
 
-@dataclass
-class SuperngramRow:
-    phrases: Sequence[str]
-    n_training: int = 0
-    n_validation: int = 0
-    candidates: Sequence[CandidateRow] = ()
+def _figures(examples: Iterable[Example]) -> list[Figure]:
+    return [Figure(example, *example.instances[:1]) for example in examples]
 
 
-@dataclass
-class Instance:
-    """A training image, the box found in it as fractions of its size, and its credit."""
-
-    path: Path
-    box: Sequence[float]
-    score: float
-    phrase: str
-    page: str = ""
-    author: str = ""
-    licence: str = ""
+def _sample(component: ComponentResult, rng: np.random.Generator) -> list[Figure]:
+    """The best instances, some drawn at random from the rest, and the worst."""
+    best, rest = component.instances[:_BEST], component.instances[_BEST:]
+    middle, worst = rest[:-_WORST], rest[-_WORST:]
+    drawn = [middle[index] for index in np.sort(rng.permutation(len(middle))[:_RANDOM])]
+    groups = {"Best": best, "Random": drawn, "Worst": worst}
+    return [Figure(example, instance, kind) for kind, pairs in groups.items() for example, instance in pairs]
 
 
-@dataclass
-class ComponentCard:
-    """A component, its place in the detector, how many instances each phrase gave it, and the best of them."""
-
-    component: "Component"
-    index: int
-    sources: Mapping[str, int]
-    instances: Sequence[Instance]
-
-
-def write_report(
-    path: Path,
-    concept: str,
-    phrases: Sequence[PhraseRow],
-    superngrams: Sequence[SuperngramRow],
-    cards: Sequence[ComponentCard],
-    notice: str = "",
-    overwrite: bool = False,
-) -> None:
-    """Writes the page: the funnel, the components beside their best instances, the superngrams and every phrase."""
-    candidates = [candidate for superngram in superngrams for candidate in superngram.candidates]
-    funnel = {
-        "Phrases": _tally([Query(1, {} if row.fate == "learned" else {row.fate: 1}) for row in phrases]),
-        "Thumbnails": _tally([row.thumbnails for row in phrases if row.thumbnails]),
-        "Full images": _tally([row.images for row in phrases if row.images]),
-        "Roots": _tally([Query(1, {} if row.fate == "kept" else {row.fate: 1}) for row in candidates]),
+def _funnel(result: RunResult) -> dict[str, Tally]:
+    roots = [root for superngram in result.superngrams for root in superngram.roots]
+    steps = {
+        "Phrases": _by_fate([each.fate for each in result.phrases], LEARNED),
+        "Thumbnails": _sum([each.thumbnails for each in result.phrases if each.thumbnails]),
+        "Full images": _sum([each.images for each in result.phrases if each.images]),
+        "Roots": _by_fate([root.fate for root in roots], "kept"),
+        "Training photos": _by_fate(["" if each.instances else each.note or "no instance" for each in result.examples]),
     }
-    values = {"concept": concept, "phrases": phrases, "superngrams": superngrams, "cards": cards, "notice": notice}
-    render("run.html", path, {"template": _template, "picture": _picture}, overwrite=overwrite, funnel=funnel, **values)
+    return {title: tally for title, tally in steps.items() if tally.found}
 
 
-def _tally(queries: Sequence[Query]) -> Query:
-    reasons = dict.fromkeys(reason for query in queries for reason, count in query.dropped.items() if count)
-    dropped = {reason: sum(query.dropped.get(reason, 0) for query in queries) for reason in reasons}
-    return Query(sum(query.found for query in queries), dropped)
+def _by_fate(fates: Sequence[str], kept: str = "") -> Tally:
+    return Tally(len(fates), dict(Counter(fate for fate in fates if fate != kept)))
 
 
-def _template(component: "Component") -> str:
-    return picture_address(filter_picture(component.root, max(7, _SIDE // max(component.root.shape[:2]))))
+def _sum(tallies: Sequence[Tally]) -> Tally:
+    dropped = sum((Counter(tally.dropped) for tally in tallies), Counter[str]())
+    return Tally(sum(tally.found for tally in tallies), dict(dropped))
 
 
-def _picture(instance: Instance) -> str:
+def _template(root: Floats) -> str:
+    return picture_address(filter_picture(root, max(7, _SIDE // max(root.shape[:2]))))
+
+
+def _picture(figure: Figure) -> str:
     try:
-        pixels = load_image(instance.path, _SIDE)
+        pixels = load_image(figure.example.photo.path, _SIDE)
     except InputError:  # the file went away during the run
         return picture_address(Image.new("L", (_SIDE, _SIDE), "grey"))
-    size = pixels.shape[1::-1] * 2
-    return picture_address(
-        draw_boxes(pixels, [edge * side for edge, side in zip(instance.box, size, strict=True)], [""])
-    )
+    boxes = [np.multiply(figure.instance.box, pixels.shape[1::-1] * 2)] if figure.instance else []
+    return picture_address(draw_boxes(pixels, boxes, [""] * len(boxes)))

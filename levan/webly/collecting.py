@@ -9,11 +9,12 @@ from levan.arrays import Bools, Bytes
 from levan.images.loading import load_image
 from levan.parallel.threads import thread_map
 from levan.runs.store import storable
-from levan.webly.alignment import SIDE
-from levan.webly.screening import Screening, screen
+from levan.webly.common.screening import Screening, screen
 from levan.webly.sources import Photo
 
+MIN_IMAGES = 12  # of a superngram
 VALIDATION_EVERY = 4
+SIDE = 256  # pixels to an image's longer side on HOG, which is ample for an object that fills a quarter of it
 GLANCE_SIDE = 96  # pixels, which show an image's shape and fingerprint, and which a JPEG gives for little work
 
 

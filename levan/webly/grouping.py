@@ -9,9 +9,9 @@ from levan.arrays import Floats, Ints
 from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import storable
+from levan.webly.common.ranking import similarity_of
+from levan.webly.common.selection import select
 from levan.webly.pruning import Judgement
-from levan.webly.ranking import similarity_of
-from levan.webly.selection import select
 
 MERGE_AT = 0.8
 NEIGHBOURS = 20

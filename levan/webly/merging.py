@@ -1,7 +1,7 @@
 """Stage 5: merge the roots that different phrases have in common, and pool their images (section 4 of the paper).
 
-Roots are compared, and share images, only within a family of related superngrams. That keeps the work in proportion
-to the number of phrases, and keeps a phrase of another sense from touching the rest.
+Roots are compared, and share images, only within a phrase cluster: a set of related superngrams. That keeps the work
+in proportion to the number of phrases, and keeps a phrase of another sense from touching the rest.
 """
 
 from collections.abc import Sequence
@@ -13,23 +13,23 @@ from scipy.cluster import hierarchy
 from levan.arrays import Bools, Bytes, Floats
 from levan.dpm.detection.scanning import Scanner
 from levan.runs.store import storable
-from levan.webly.alignment import INTERVAL, Instances, frame, paired, relocalise
-from levan.webly.extent import tighten
+from levan.webly.common.ranking import similarity_of
+from levan.webly.common.selection import select
+from levan.webly.hog.alignment import INTERVAL, Instances, frame, paired, relocalise
+from levan.webly.hog.extent import tighten
 from levan.webly.mixture import Candidate, Mixture
-from levan.webly.ranking import similarity_of
 from levan.webly.recipe import Pooling
-from levan.webly.selection import select
 
-RELATED = 0.3  # the least mean similarity between two halves of a family
-MAX_FAMILY_IMAGES = 1600
+RELATED = 0.3  # the least mean similarity between two halves of a phrase cluster
+MAX_CLUSTER_IMAGES = 1600
 SAME_BOX = 0.5  # intersection over union
 CHANCE_SCORE = 3.0  # about the best that a standardised root finds near a box in a photo of something else
 
 
 @storable
 @dataclass(frozen=True, eq=False)
-class Pool:
-    """The outcome for one family.
+class MergedRoots:
+    """The outcome for one phrase cluster.
 
     Attributes
     ----------
@@ -44,20 +44,20 @@ class Pool:
     instances: Instances
 
 
-def find_families(similarity: Floats, sizes: Sequence[int]) -> list[list[int]]:
+def cluster_phrases(similarity: Floats, sizes: Sequence[int]) -> list[list[int]]:
     """The largest average-linkage clusters of superngrams that are related and have few enough images between them."""
     if len(sizes) == 1:
         return [[0]]
     waiting = [hierarchy.to_tree(hierarchy.average(1 - similarity[np.triu_indices(len(sizes), 1)].clip(0, 1)))]
-    families = []
+    clusters = []
     while waiting:
         node = waiting.pop()
         members = sorted(node.pre_order())
-        if node.is_leaf() or (1 - node.dist >= RELATED and sum(sizes[i] for i in members) <= MAX_FAMILY_IMAGES):
-            families.append(members)
+        if node.is_leaf() or (1 - node.dist >= RELATED and sum(sizes[i] for i in members) <= MAX_CLUSTER_IMAGES):
+            clusters.append(members)
         else:
             waiting += [node.left, node.right]
-    return sorted(families)
+    return sorted(clusters)
 
 
 def merge_roots(
@@ -67,8 +67,8 @@ def merge_roots(
     settings: Pooling,
     seed: int = 0,
     n_jobs: int | None = None,
-) -> Pool:
-    """Selects among the sound roots of a family, then lets those chosen claim instances in all of its images."""
+) -> MergedRoots:
+    """Selects among the sound roots of a phrase cluster, then lets those chosen claim instances in all its images."""
     candidates = [candidate for mixture in mixtures for candidate in mixture.candidates]
     found = Instances.joined([mixture.instances for mixture in mixtures])
     starts = np.cumsum([0, *(len(mixture.candidates) for mixture in mixtures[:-1])])
@@ -90,7 +90,7 @@ def merge_roots(
     for _ in range(settings.rounds):
         found = relocalise(images, found, rng, n_jobs)
         found = tighten(images, found) if settings.tighten else found
-    return Pool(groups, vague, found)
+    return MergedRoots(groups, vague, found)
 
 
 def root_graph(images: Sequence[Bytes], held_out: Bools, found: Instances, roots: dict[int, Candidate]) -> Floats:
@@ -104,5 +104,6 @@ def root_graph(images: Sequence[Bytes], held_out: Bools, found: Instances, roots
         np.maximum.at(scores, placed.components // 2, placed.scores)
         return scores
 
-    rows = [np.flatnonzero(held_out & (found.owners == owner)).tolist() for owner in roots]
-    return similarity_of(np.array([np.median([scores_on(row) for row in own], axis=0) for own in rows]) - CHANCE_SCORE)
+    held_out_rows = [np.flatnonzero(held_out & (found.owners == owner)).tolist() for owner in roots]
+    medians = np.array([np.median([scores_on(row) for row in rows], axis=0) for rows in held_out_rows])
+    return similarity_of(medians - CHANCE_SCORE)

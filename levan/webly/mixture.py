@@ -12,13 +12,13 @@ from levan.dpm.model import Component
 from levan.errors import InputError
 from levan.parallel.threads import thread_map
 from levan.runs.store import storable
-from levan.webly.alignment import MIN_INSTANCES, Instances, fit_roots, paired, place, prominence, relocalise
-from levan.webly.clustering import first_clusters, split_clusters
-from levan.webly.extent import tighten
-from levan.webly.ranking import standardise, steady_precision
+from levan.webly.collecting import MIN_IMAGES
+from levan.webly.common.ranking import standardise, steady_precision
+from levan.webly.hog.alignment import MIN_INSTANCES, Instances, fit_roots, paired, place, prominence, relocalise
+from levan.webly.hog.clustering import first_clusters, split_clusters
+from levan.webly.hog.extent import tighten
 from levan.webly.recipe import Discovery
 
-MIN_IMAGES = 12
 IMAGES_A_ROOT = 30
 storable(Component)
 

@@ -12,8 +12,8 @@ from levan.errors import InputError
 from levan.features.hog import HOG
 from levan.runs.store import storable
 from levan.svm.solver import Block, solve
-from levan.webly.ranking import standardise, steady_precision
-from levan.webly.screening import Screening, screen
+from levan.webly.common.ranking import standardise, steady_precision
+from levan.webly.common.screening import Screening, screen
 from levan.webly.sources import Photo
 
 THUMBNAILS = 64  # to a phrase
@@ -26,7 +26,7 @@ COST = 0.088
 
 @storable
 @dataclass(frozen=True, eq=False)
-class Backdrop:
+class BackgroundFeatures:
     """The HOG of background thumbnails, and which photo each was cut from."""
 
     features: Bytes
@@ -63,7 +63,7 @@ class Judgement:
         return ""
 
 
-def make_backdrop(background: Sequence[Photo], seed: int = 0, n_jobs: int | None = 1) -> Backdrop:
+def background_features(background: Sequence[Photo], seed: int = 0, n_jobs: int | None = 1) -> BackgroundFeatures:
     """Thumbnails of the photos and of random crops of them: about as many for a small pool as for a large one."""
     random = np.random.default_rng(seed)
     chosen = [background[index] for index in random.permutation(len(background))[:BACKGROUND_THUMBNAILS]]
@@ -79,26 +79,26 @@ def make_backdrop(background: Sequence[Photo], seed: int = 0, n_jobs: int | None
     _, features = screen(chosen, views, 4 * SIDE, n_jobs)
     if len(features) < MIN_THUMBNAILS:
         raise InputError(f"the background has {len(features)} usable images, and needs at least {MIN_THUMBNAILS}")
-    return Backdrop(np.concatenate(features), np.repeat(np.arange(len(features)), len(features[0])))
+    return BackgroundFeatures(np.concatenate(features), np.repeat(np.arange(len(features)), len(features[0])))
 
 
-def judge_phrase(thumbnails: Sequence[Photo], backdrop: Backdrop, seed: int = 0) -> Judgement:
+def judge_phrase(thumbnails: Sequence[Photo], negatives: BackgroundFeatures, seed: int = 0) -> Judgement:
     """Trains on each half of the thumbnails, with their mirror images, and measures on the other half."""
     screening, kept = screen(thumbnails, describe, 2 * SIDE)
-    size = backdrop.features[0].size
+    size = negatives.features[0].size
     if len(kept) < MIN_THUMBNAILS:
         return Judgement(screening, 0.0, np.zeros((len(kept), size), np.uint8), np.zeros((2, size + 1), np.float32))
     features = np.random.default_rng(seed).permutation(np.array(kept))
     rows = features.reshape(-1, size)
     classifiers, scores = [], []
     for half in range(2):
-        is_held_out = backdrop.photos % 2 == half
-        weights = _fit(features[1 - half :: 2], backdrop.features[~is_held_out])
-        background = backdrop.features[is_held_out].reshape(-1, size) @ weights
+        is_held_out = negatives.photos % 2 == half
+        weights = _fit(features[1 - half :: 2], negatives.features[~is_held_out])
+        background = negatives.features[is_held_out].reshape(-1, size) @ weights
         offset, unit = standardise(np.array([0.0, 1.0]), background)
         classifiers.append(np.r_[weights * (unit - offset), offset])
         scores.append(standardise(rows[half::2] @ weights, background))
-    precision = steady_precision(np.concatenate(scores), int(backdrop.photos[-1] + 1) // 2)
+    precision = steady_precision(np.concatenate(scores), int(negatives.photos[-1] + 1) // 2)
     return Judgement(screening, precision, rows, np.array(classifiers, np.float32))
 
 

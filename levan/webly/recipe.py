@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from levan.dpm.training.trainer import LatentSettings
+
 
 @dataclass(frozen=True)
 class Discovery:
@@ -15,7 +17,7 @@ class Discovery:
 
 @dataclass(frozen=True)
 class Pooling:
-    """Stage 5: how many roots a family keeps at most, and for how many rounds they share its images."""
+    """Stage 5: how many roots a phrase cluster keeps at most, and for how many rounds they share its images."""
 
     roots: int = 6
     min_prominence: float = 1.5
@@ -24,11 +26,20 @@ class Pooling:
     tighten: bool = True
 
 
-@dataclass(frozen=True)
-class Training:
-    """Stage 6: the latent SVM."""
+@dataclass(frozen=True, kw_only=True)
+class Training(LatentSettings):
+    """Stage 6: the latent SVM.
 
-    parts: int = 8
+    Attributes
+    ----------
+    trusted : the share of each component's instances, best first, that are positives
+    cut_above : the score in stage 5 above which an instance is also learned with one end cut off
+    own_negatives : the positive photos whose surroundings are mined, as a share of the background
+    overlap : of a positive with its instance, at least
+    bias_calibration : how far a component that fires in the background is lowered, from 0 to 1
+    size_prior : how much less a window scores than one of twice its size
+    """
+
     root_area: int = 4400
     cost: float = 0.008
     positive_weight: float = 2
@@ -37,8 +48,11 @@ class Training:
     own_negatives: float = 0.2
     overlap: float = 0.6
     root_rounds: int = 2
-    part_rounds: int = 2
-    levelling: float = 0.7
+    part_rounds: int = 3
+    photos_per_round: int = 50
+    mining_interval: int = 4
+    bias_calibration: float = 0.7
+    size_prior: float = 0.12
 
 
 @dataclass(frozen=True)

@@ -2,27 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from levan.errors import InputError
-from levan.files.outputs import write_output
 from levan.webly.sources import find_phrase
-
-if TYPE_CHECKING:
-    from levan.report.run import PhraseRow
 
 FILE_NAME = "graph.json"
 VERSION = 1
-
-
-def write_graph(run: Path, rows: Iterable["PhraseRow"], overwrite: bool = False) -> None:
-    phrases = {
-        row.name: {"fate": row.fate, "similar": [(name, round(likeness, 3)) for name, likeness in row.similar]}
-        for row in rows
-    }
-    write_output(run / FILE_NAME, "graph", json.dumps({"version": VERSION, "phrases": phrases}), overwrite=overwrite)
 
 
 def similar_phrases(run: str | os.PathLike[str], phrase: str) -> list[tuple[str, float]]:

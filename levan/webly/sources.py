@@ -1,7 +1,6 @@
 """Where learning gets its phrases and images: a small interface, and folders behind it."""
 
 import difflib
-import hashlib
 import os
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -11,10 +10,9 @@ from pathlib import Path
 from typing import Protocol
 
 from levan.errors import InputError
+from levan.files.hashing import file_digest
 from levan.images.listing import list_images
 from levan.images.loading import MAX_FILE_BYTES
-
-IMAGES_PER_PHRASE = 200
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,8 @@ class Photo:
     def digest(self) -> str:
         """Names the file's content, so that saved work outlives a move but not an edit. Empty if it cannot be read."""
         try:
-            with Path(self.path).open("rb") as file:
-                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:  # a film, say, which will be skipped
-                    return ""
-                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            is_too_large = Path(self.path).stat().st_size > MAX_FILE_BYTES  # a film, say, which will be skipped
+            return "" if is_too_large else file_digest(self.path)[:32]
         except OSError:
             return ""
 
@@ -78,11 +74,16 @@ class Source(Protocol):
         """About `count` full-sized images. Asked only of the phrases that survive pruning."""
 
 
+def digests(photos: Iterable[Photo]) -> list[str]:
+    """What stands for these photos in the key of a stage."""
+    return [photo.digest for photo in photos]
+
+
 def photos_in(folder: str | os.PathLike[str], other: object = None) -> list[Photo]:
-    """The images of a folder in order of name, less those of `other` if that is a folder within it."""
-    paths = list_images(folder)
-    if isinstance(other, str | os.PathLike):
-        home, inner = Path(folder).resolve(), Path(other).resolve()
+    """The images of a folder in order of name, less those of `other` if that is a folder within it, or lists some."""
+    paths, home = list_images(folder), Path(folder).resolve()
+    others = [each for each in (other if isinstance(other, list) else [other]) if isinstance(each, str | os.PathLike)]
+    for inner in (Path(each).resolve() for each in others):
         if inner == home:
             raise InputError(f"the images and the background are the same folder, {os.fspath(folder)}")
         if home in inner.parents:
@@ -118,7 +119,6 @@ class FolderSource:
             self._photos.setdefault(phrase or concept, []).append(photo)
         if not self.phrases():
             raise InputError(f"{folder} holds no images")
-        self.images_per_phrase = max(IMAGES_PER_PHRASE, 1200 // len(self._photos))  # few phrases can each have more
 
     def phrases(self) -> list[str]:
         return list(self._photos)

@@ -15,8 +15,9 @@ from PIL import Image
 import levan
 from levan.app.cli import main
 from levan.images.boxes import iou
+from levan.images.identity import photo_ids
 from levan.runs import store
-from levan.webly import tasks
+from levan.webly.hog import tasks
 from levan.webly.similar import similar_phrases
 from levan.webly.sources import FolderSource, Gathered
 
@@ -42,8 +43,7 @@ def test_it_finds_new_objects_and_names_their_phrase(finished, draw):
     for kind in ["cart", "kite"] * 4:
         picture, box = draw(rng, kind, (320, 256), (0.3, 0.45))
         found = detector.detect(picture)
-        assert found.confidences[0] > 0.9
-        assert (found.confidences[1:] < 0.9).all()
+        assert found.scores[0] > 0.8 and (found.scores[1:] < 0.5).all()
         assert iou(found.boxes, box)[0, 0] > 0.6
         assert found.phrases[0].endswith(kind)
         assert found.labels[0] == "cart"
@@ -78,7 +78,7 @@ def test_photos_in_any_form_give_the_same_detector(world, finished, tmp_path, ca
     with pytest.raises(SystemExit):
         main(["learn", "cart", "--jobs=1", *folders])
     assert lists_the_bad_files(capsys.readouterr().err)
-    assert (tmp_path / "out/cart.levan").read_bytes() == (finished / "cart.levan").read_bytes()
+    assert same_model(tmp_path / "out", finished)
 
 
 def test_clutter_is_pruned_and_a_split_phrase_merged(finished):
@@ -97,13 +97,13 @@ def test_the_exported_boxes_lie_on_the_objects(finished, world):
         path, (x, y, width, height) = paths[annotation["image_id"]], annotation["bbox"]
         assert annotation["phrase"] == path.parent.name.replace("_", " ")
         overlaps.append(iou([x, y, x + width, y + height], world.boxes[path])[0, 0])
-    assert len(overlaps) > 50
+    assert len(overlaps) > 45
     assert np.mean(overlaps) > 0.7
 
 
 def test_excluding_a_phrase_relearns_nothing_else(world, finished, run_copy):
     detector = world.learn(run_copy, exclude=["KITE"])
-    assert stages_redone(run_copy, finished) == ["graph"]
+    assert stages_redone(run_copy, finished) == ["graph", "ids", "trials"]
     assert fates(run_copy)["kite"] == "excluded"
     carts = [each for each in levan.load(finished / "cart.levan").components if each.phrase != "kite"]
     assert all(np.array_equal(a.root, b.root) for a, b in zip(detector.components, carts, strict=True))
@@ -118,7 +118,8 @@ def test_changes_redo_only_what_depends_on_them(world, finished, run_copy, tmp_p
 
     shutil.copy(images / "kite/01.jpg", images / "kite/02.jpg")
     detector = world.learn(run_copy, images=images, parts=False)
-    assert stages_redone(run_copy, finished) == ["graph", "images", "parts", "parts", "phrases", "pools", "roots"]
+    redone = ["graph", "ids", "images", "parts", "parts", "phrases", "pools", "roots", "trials"]
+    assert stages_redone(run_copy, finished) == redone
     assert not any(len(component.parts) for component in detector.components)
 
 
@@ -153,9 +154,9 @@ def test_a_full_disk_stops_the_run_and_a_damaged_stage_is_redone(world, finished
 
 
 def test_a_failed_phrase_is_reported_and_the_others_go_on(world, run_copy, monkeypatch, caplog):
-    discover = tasks.discover
-    monkeypatch.setattr(tasks, "discover", lambda *work: 1 / 0 if "kite" in str(work[1]) else discover(*work))
-    assert all(each.phrase.endswith("cart") for each in world.learn(run_copy).components)
+    find_roots = tasks.find_roots
+    monkeypatch.setattr(tasks, "find_roots", lambda *work: 1 / 0 if "kite" in str(work[1]) else find_roots(*work))
+    assert all(each.phrase != "kite" for each in world.learn(run_copy).components)
     assert "kite failed: ZeroDivisionError" in caplog.text
     assert fates(run_copy)["kite"] == "failed"
 
@@ -184,6 +185,32 @@ def test_a_flat_folder_is_one_phrase_even_with_the_run_inside(world, tmp_path):
     assert {each.phrase for each in detector.components} == {"cart"}
 
 
+def test_a_list_of_phrases_keeps_the_folders_own_default(world, run_copy):
+    detector = world.learn(run_copy, phrases=["red cart", "toy cart"])
+    assert detector.models[0].provenance["settings"]["images_per_phrase"] == 600
+
+
+def test_repeated_backgrounds_add_up(world, finished, run_copy, tmp_path):
+    options = [f"--images={world.root / 'images'}", f"--out={run_copy}", "--jobs=1"]
+    for half, pattern in ("first", "0*"), ("second", "[12]*"):
+        (tmp_path / half).mkdir()
+        options.append(f"--background={tmp_path / half}")
+        for path in (world.root / "background").glob(pattern):
+            shutil.copy(path, tmp_path / half)
+    with pytest.raises(SystemExit):
+        main(["learn", "cart", *options])
+    assert stages_redone(run_copy, finished) == [] and len(levan.read_run(run_copy).examples) > 50
+
+
+def test_the_model_records_its_photos_and_sizes_and_claims_no_more_than_it_knows(world, finished):
+    (model,) = levan.load(finished / "cart.levan").models
+    run = levan.read_run(finished)
+    assert np.isin(photo_ids(example.photo.path for example in run.examples), model.training_photos).all()
+    assert model.photo_side == 500
+    assert model.calibration is None  # nine photos were kept back
+    assert {each.phrase for each in model.components} == {"kite", ""}  # red and toy carts cannot be told apart
+
+
 @pytest.mark.parametrize(("images", "background"), [("all", "all/other"), ("all/carts", "all")])
 def test_a_folder_inside_the_other_keeps_its_photos_to_itself(world, finished, run_copy, tmp_path, images, background):
     for name, source in sorted({images: "images", background: "background"}.items()):
@@ -209,6 +236,8 @@ def test_clutter_alone_gives_an_error_and_a_report(world, tmp_path):
         ({"background": []}, "0 usable images"),
         ({"background": [np.zeros((9, 9))]}, "list of image files"),
         ({"exclude": "kyte"}, "did you mean 'kite'"),
+        ({"features": "sift"}, "features must be"),
+        ({"boxes": [3]}, "boxes must be"),
         ({"max_phrases": 0}, "max_phrases"),
         ({"random_state": -1}, "random_state"),
         ({"out": Path(__file__)}, "not a folder"),

@@ -1,7 +1,8 @@
 import numpy as np
 
-from levan.dpm.model import Component
-from levan.report.run import ComponentCard, Instance, PhraseRow, Query, SuperngramRow, write_report
+from levan.report.run import report_page
+from levan.webly.run.results import Example, Instance, PhraseResult, RunResult, SuperngramResult, Tally, Verdict
+from levan.webly.sources import Photo
 
 MARKUP = '"><img src=x onerror=alert(1)> {{ 7 * 7 }}'
 
@@ -19,18 +20,29 @@ def test_the_funnel_gives_the_reason_for_each_drop(finished):
         assert text in page
 
 
+def test_it_opens_with_the_verdict_and_shows_more_than_the_best(finished):
+    page = (finished / "report.html").read_text()
+    order = [
+        page.index(text) for text in ("Verdict:", 'id="misses"', 'id="false-alarms"', ">Best<", ">Random<", ">Worst<")
+    ]
+    assert order == sorted(order)
+
+
 def test_250_components_in_a_browser(chromium, world, tmp_path):
     rng, path = np.random.default_rng(0), tmp_path / "report.html"
     names = [MARKUP, *(f"phrase {index}" for index in range(1, 250))]
     photo = world.root / "images/kite/00.jpg"
-    credited = Instance(photo, [0.1, 0.1, 0.9, 0.9], 1.0, MARKUP, "javascript:alert(1)", MARKUP, "CC BY")
-    linked = Instance(photo, [0.1, 0.1, 0.9, 0.9], 0.5, "kite", "https://example.org/page")
-    cards = [
-        ComponentCard(Component(rng.normal(size=(3, 4, 32)), phrase=name), 2 * i, {name: 9}, [credited, linked])
-        for i, name in enumerate(names)
+    credited, linked = Photo(photo, "javascript:alert(1)", MARKUP, "CC BY"), Photo(photo, "https://example.org/page")
+    examples = [
+        Example(each, name, (Instance((0.1, 0.1, 0.9, 0.9), 1.0, number),))
+        for number, name in enumerate(names)
+        for each in (credited, linked)
     ]
-    rows = [PhraseRow(name, thumbnails=Query(64, {MARKUP: 1}), similar=[(MARKUP, 0.9)]) for name in names]
-    write_report(path, MARKUP, rows, [SuperngramRow([name]) for name in names], cards, MARKUP)
+    phrases = [PhraseResult(name, thumbnails=Tally(64, {MARKUP: 1}), similar=[(MARKUP, 0.9)]) for name in names]
+    verdict = Verdict("poor", advice=(MARKUP,), misses=(Example(credited, MARKUP),))
+    superngrams = [SuperngramResult([name]) for name in names]
+    run = RunResult(MARKUP, "hog", path, verdict, verdict, phrases, superngrams, examples, MARKUP)
+    path.write_text(report_page(run, rng.normal(size=(250, 3, 4, 32))))
 
     page, faults = chromium.new_page(viewport={"width": 400, "height": 800}), []
     page.on("request", lambda request: request.url.startswith(("data:", path.as_uri())) or faults.append(request.url))

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -7,18 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from levan.datasets.precision import average_precision
-from levan.dpm.detection.scanning import Scanner
-from levan.dpm.model import Component
 from levan.images.boxes import iou
-from levan.webly.alignment import Instances, paired, prominence, relocalise
-from levan.webly.clustering import first_clusters
 from levan.webly.collecting import collect
-from levan.webly.extent import tighten
+from levan.webly.common.ranking import ODDS, similarity_of, standardise, steady_precision
+from levan.webly.common.selection import select
 from levan.webly.grouping import group_phrases, phrase_graph
-from levan.webly.merging import MAX_FAMILY_IMAGES, find_families
-from levan.webly.pruning import judge_phrase, make_backdrop
-from levan.webly.ranking import ODDS, similarity_of, standardise, steady_precision
-from levan.webly.selection import select
+from levan.webly.hog.alignment import Instances, prominence, relocalise
+from levan.webly.hog.clustering import first_clusters
+from levan.webly.hog.extent import tighten
+from levan.webly.merging import MAX_CLUSTER_IMAGES, cluster_phrases
+from levan.webly.pruning import background_features, judge_phrase
 from levan.webly.sources import FolderSource, photos_in
 
 
@@ -61,8 +58,8 @@ def test_similarity_needs_both_directions():
 
 def test_families_are_related_and_bounded():
     similarity = np.array([[1, 0.1, 0.7, 0.5], [0.1, 1, 0.1, 0.1], [0.7, 0.1, 1, 0.5], [0.5, 0.1, 0.5, 1]])
-    assert find_families(similarity, [100] * 4) == [[0, 2, 3], [1]]
-    assert find_families(similarity, [MAX_FAMILY_IMAGES // 2] * 4) == [[0, 2], [1], [3]]
+    assert cluster_phrases(similarity, [100] * 4) == [[0, 2, 3], [1]]
+    assert cluster_phrases(similarity, [MAX_CLUSTER_IMAGES // 2] * 4) == [[0, 2], [1], [3]]
 
 
 def test_unfit_images_are_dropped_with_their_reason(world):
@@ -71,16 +68,6 @@ def test_unfit_images_are_dropped_with_their_reason(world):
     dropped = {photo.path.name: why for photo, why in zip(photos, collection.screening.reasons, strict=True) if why}
     assert dropped == {"banner.jpg": "extreme shape", "broken.jpg": "unreadable", "copy.png": "near-duplicate"}
     assert (len(collection.held_out), collection.held_out.sum()) == (24, 6)
-
-
-def test_the_penalty_lowers_only_small_windows(draw):
-    rng = np.random.default_rng(0)
-    model, pixels = paired([Component(rng.normal(size=(4, 5, 32)))]), np.asarray(draw(rng)[0])
-    plain = Scanner([model]).scan(pixels, 2, threshold=0)
-    lowered = Scanner([replace(model, small_penalty=0.5)]).scan(pixels, 2, threshold=0)
-    expected = plain.scores - 0.5 * (plain.cells < 16)
-    assert lowered.scores == pytest.approx(np.sort(expected[expected > 0])[::-1], abs=1e-5)
-    assert 0 < len(lowered) < len(plain)
 
 
 def test_folders_name_phrases(tmp_path):
@@ -127,11 +114,11 @@ def test_only_an_object_gives_a_root_prominence(draw):
 def test_real_unrelated_photos_are_pruned_and_a_split_phrase_is_merged(shared, pool_size):
     data = shared / "data"
     background = photos_in(data / "background")
-    backdrop = make_backdrop(background[:pool_size])
+    negatives = background_features(background[:pool_size])
     for unrelated in background[-64:], photos_in(data / "words")[::22][:64]:
-        assert "no common look" in judge_phrase(unrelated, backdrop).fault
+        assert "no common look" in judge_phrase(unrelated, negatives).fault
     beetles, polo = photos_in(data / "phrases/car/volkswagen_beetle"), photos_in(data / "phrases/horse/polo")
-    judged = [judge_phrase(photos, backdrop) for photos in (beetles[:64], polo[:64], beetles[64:128], polo[64:128])]
+    judged = [judge_phrase(photos, negatives) for photos in (beetles[:64], polo[:64], beetles[64:128], polo[64:128])]
     assert not any(each.fault for each in judged)
     grouping = group_phrases([each.precision for each in judged], phrase_graph(judged.__getitem__, 4), 250)
     assert sorted(map(sorted, grouping.superngrams)) == [[0, 2], [1, 3]]

@@ -23,7 +23,7 @@ def command(
     from levan.datasets.precision import match_boxes
     from levan.files.outputs import check_outputs
     from levan.images.saving import save_picture
-    from levan.webly.learning import learn
+    from levan.learning import learn
 
     counts = {"examples": N_EXAMPLES, "background": N_BACKGROUND, "new": N_NEW, "found": N_NEW}
     pictures = [out / folder / f"{index:02}.jpg" for folder, count in counts.items() for index in range(count)]

@@ -14,6 +14,9 @@ def _search_option(*names: str, **details: Any) -> Any:
     return typer.Option(*names, rich_help_panel="Image search", **details)
 
 
+Boxes = Annotated[
+    list[Path] | None, typer.Option(metavar="DATASET", help="Boxed photos to learn from as well. Repeatable.")
+]
 Search = Annotated[
     str | None, _search_option(help="commons (the default), openverse, searxng, or your SearXNG server's address.")
 ]
@@ -26,8 +29,9 @@ def command(
         Path | None, typer.Option(help="Your photos, in a folder a phrase or in one, in place of a search.")
     ] = None,
     background: Annotated[
-        Path | None, typer.Option(help="Photos without the concept. The default is a generic pool, gathered once.")
+        list[Path] | None, typer.Option(help="A folder of photos without the concept, or generic ones. Repeatable.")
     ] = None,
+    boxes: Boxes = None,
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="PHRASE", help="Drop a phrase of the wrong sense. Repeatable.")
     ] = None,
@@ -57,8 +61,8 @@ def command(
     ] = None,
 ) -> None:
     """Learn a detector with no boxes, from a word alone or from your own photos."""
-    from levan.files.writing import safe_name
-    from levan.webly.learning import learn
+    from levan.learning import learn
+    from levan.webly.run.folder import REPORT, detector_path
 
     web_options: dict[str, Any] = {
         "pos": pos,
@@ -76,7 +80,8 @@ def command(
             concept,
             out=out,
             images=images,
-            background=background,
+            background=background[0] if background and len(background) == 1 else background,
+            boxes=boxes or (),
             exclude=exclude or (),
             max_phrases=max_phrases,
             images_per_phrase=images_per_phrase,
@@ -86,5 +91,5 @@ def command(
             overwrite=overwrite,
             **{name: value for name, value in web_options.items() if value},
         )
-    print(out / f"{safe_name(concept)}.levan")
-    print(out / "report.html")
+    print(detector_path(out, concept))
+    print(out / REPORT)

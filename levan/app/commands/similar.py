@@ -1,13 +1,14 @@
 """`levan similar`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from levan.app.commands.relearn import Run
+
 
 def command(
-    run: Annotated[Path, typer.Argument(help="The folder of a run of `levan learn`.")],
+    run: Run,
     phrase: Annotated[str, typer.Argument(help="One of its phrases.")],
     count: Annotated[int, typer.Option(min=1, max=20, help="How many to list.")] = 10,
 ) -> None:

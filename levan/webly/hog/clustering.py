@@ -10,7 +10,7 @@ from levan.dpm.training.roots import facing_away
 from levan.features.hog import HOG
 from levan.features.whitening import whiten
 from levan.parallel.threads import one_blas_thread
-from levan.webly.alignment import Instances, examples
+from levan.webly.hog.alignment import Instances, examples
 
 
 def first_clusters(images: Sequence[Bytes], count: int, rng: np.random.Generator) -> Instances:

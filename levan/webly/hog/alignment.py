@@ -15,7 +15,6 @@ from levan.features.whitening import mean_cell, whiten
 from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 
-SIDE = 256  # pixels to an image's longer side, which is ample for an object that fills a quarter of it
 INSET = np.array([0.07, 0.07, 0.93, 0.93])
 MIN_OVERLAP = 0.2  # of a placement with the inset box
 ROOT_AREA = 5000  # pixels

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.dpm.detection.blocks import hog
-from levan.webly.alignment import MIN_INSTANCES, TRUSTED, Instances, frame
+from levan.webly.hog.alignment import MIN_INSTANCES, TRUSTED, Instances, frame
 
 MARGIN = 0.4  # of the window, looked at on each side
 MAX_INSTANCES = 60

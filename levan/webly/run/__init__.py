@@ -1,0 +1,1 @@
+"""One run, on either kind of features: its pipeline, results, verdict, corrections and folder."""

@@ -1,0 +1,41 @@
+"""The files that a run leaves for other programs: the boxes that it found, and the graph of its phrases."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from levan.datasets.writing import coco_document
+from levan.dpm.detection.detections import Detections
+from levan.images.loading import image_size
+from levan.webly.run.folder import Places
+from levan.webly.run.results import Example, RunResult
+from levan.webly.similar import VERSION as GRAPH_VERSION
+
+
+def boxes_text(folder: Path, result: RunResult) -> str:
+    """The instances in each training photo, as COCO. File names are relative to the run's folder."""
+    examples = [example for example in result.examples if example.instances]
+    named = [(Places(folder).name_of(each.photo.path), _as_detections(each, result.concept)) for each in examples]
+    document = coco_document(named, [result.concept])
+    phrases = [example.phrase for example in examples for _ in example.instances]
+    for annotation, phrase in zip(document["annotations"], phrases, strict=True):
+        annotation["phrase"] = phrase
+    document["info"]["description"] = "Model-labelled boxes that levan found in its training images"
+    return json.dumps(document)
+
+
+def graph_text(result: RunResult) -> str:
+    """Each phrase's outcome and nearest others, for `similar_phrases`."""
+    phrases = {
+        each.name: {"fate": each.fate, "similar": [(name, round(likeness, 3)) for name, likeness in each.similar]}
+        for each in result.phrases
+    }
+    return json.dumps({"version": GRAPH_VERSION, "phrases": phrases})
+
+
+def _as_detections(example: Example, concept: str) -> Detections:
+    size = image_size(example.photo.path)
+    boxes = np.array([instance.box for instance in example.instances]) * np.tile(size, 2)
+    scores = np.array([instance.score for instance in example.instances])
+    return Detections(boxes, scores, np.array([concept] * len(scores)), source=example.photo.path, image_size=size)
