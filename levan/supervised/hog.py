@@ -23,7 +23,6 @@ LEAST_AREA, ROOT_AREA = 1200, 3000
 # No root fits a box that is over THIN_ASPECT times as long as wide. A few such boxes are outliers. Where they are a
 # tenth or more, windows are made thicker than their objects, and box prediction learns to trim them.
 THIN_ASPECT, THIN_SHARE, ROOT_ASPECT = 9, 0.1, 6.5
-THIN_NEGATIVE_OVERLAP = 0.55  # a root of three rows that is one row off overlaps by a half, and misses the object
 BORDER = 0.3  # of a photo that is cut to its object
 BOXES_A_COMPONENT, USUAL_COMPONENTS, MOST_COMPONENTS = 15, 3, 32
 
@@ -111,7 +110,6 @@ def _settings(prepared: Prepared, options: Options) -> HogSettings:
         random_state=options.random_state,
         copies=2 * min(max(100 // n_boxes, 1), 3),
         max_aspect=prepared.max_aspect,
-        negative_overlap=THIN_NEGATIVE_OVERLAP if prepared.max_aspect else HogSettings.negative_overlap,
     )
 
 

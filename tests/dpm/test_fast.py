@@ -10,7 +10,8 @@ import levan
 from levan.dpm.detection import cascade, cascade_statistics
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.training.latent import LatentSVM, mine
+from levan.dpm.training.latent import LatentSVM
+from levan.dpm.training.mining import Mining, mine
 from levan.dpm.training.photos import Photo
 from levan.errors import InputError
 from levan.images.boxes import iou
@@ -118,8 +119,8 @@ def test_fast_mining_finds_negatives_and_lowers_their_scores(horses):
     svm, photos = LatentSVM(model, cost=0.01), [Photo(path, max_side=300) for path in horses[:4]]
     pixels = [photo.open()[0] for photo in photos]
     positive = load_image(horses[5], 300)
-    svm.set_positives([Scanner([model], fast=True).scan(positive, 3, limit=1, features=True)])
+    svm.replace_positives([(0, Scanner([model], fast=True).scan(positive, 3, limit=1, features=True))])
     before = max(Scanner([model]).scan(image, 4, limit=1).scores[0] for image in pixels)
-    mine([svm], photos, fast=True)
+    mine(svm, photos, range(4), Mining(fast=True))
     assert svm.negative_count > 10
     assert max(Scanner([svm.model]).scan(image, 4, limit=1).scores[0] for image in pixels) < before - 0.5

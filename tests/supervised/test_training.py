@@ -4,6 +4,7 @@ import weakref
 import numpy as np
 import pytest
 from forms import BAD, save_in_forms
+from letters import scene, scenes
 from PIL import Image, ImageDraw
 
 import levan
@@ -13,27 +14,6 @@ from levan.dpm.training import photos
 from levan.images.loading import load_image
 from levan.supervised.hog import prepare
 from levan.supervised.training_set import training_set
-
-
-def scene(seed, size=(150, 120), height=(56, 80), flipped=False):
-    """Clutter with a letter F in it, and the F's box."""
-    rng = np.random.default_rng(seed)
-    picture = Image.fromarray(rng.integers(60, 200, (9, 11, 3), np.uint8)).resize(size, Image.Resampling.BICUBIC)
-    pen = ImageDraw.Draw(picture)
-    for _ in range(8):
-        pen.line((rng.random(4) * (size * 2)).tolist(), tuple(rng.integers(0, 256, 3)), 2)
-    h = int(rng.integers(*height))
-    w = h * 3 // 4
-    x, y = int(rng.integers(size[0] - w + 1)), int(rng.integers(size[1] - h + 1))
-    for left, top, right, bottom in [(0, 0, 0.3, 1), (0, 0, 1, 0.2), (0, 0.4, 0.75, 0.6)]:
-        pen.rectangle((x + left * w, y + top * h, x + right * w - 1, y + bottom * h - 1), "white")
-    if flipped:
-        return np.asarray(picture)[:, ::-1], [[size[0] - x - w, y, size[0] - x, y + h]]
-    return np.asarray(picture), [[x, y, x + w, y + h]]
-
-
-def scenes(seeds, **keywords):
-    return [list(column) for column in zip(*(scene(seed, **keywords) for seed in seeds), strict=True)]
 
 
 def ap(detector, **keywords):
@@ -77,6 +57,35 @@ def test_objects_that_fill_their_photos():
     images, boxes = scenes(range(8), size=(52, 68), height=(66, 68))
     detector = levan.train(images, boxes, label="F", background=[scene(seed, height=(8, 9))[0] for seed in range(8)])
     assert ap(detector) > 0.8
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_thin_boxes_train(upright):
+    def bar(seed):
+        picture, (x, y) = Image.fromarray(scene(seed, (260, 90), (8, 9))[0]), (5 + 3 * seed, 5 + 4 * seed)
+        ImageDraw.Draw(picture).rectangle((x, y, x + 199, y + 13), "white", "black", 2)
+        if upright:
+            return Sample(picture.transpose(Image.Transpose.TRANSPOSE), [[y, x, y + 14, x + 200]], ["bar"])
+        return Sample(picture, [[x, y, x + 200, y + 14]], ["bar"])
+
+    detector = levan.train([bar(seed) for seed in range(0, 12, 2)])
+    assert detector.models[0].provenance["data"]["boxes"] == 6
+    assert levan.evaluate(detector, [bar(seed) for seed in range(1, 12, 2)]).ap > 0.9
+
+
+def test_photos_with_no_hard_negative_train():
+    def badge(top):
+        picture = Image.new("RGB", (160, 130), "grey")
+        ImageDraw.Draw(picture).ellipse((50, top, 113, top + 63), "white", "black", 6)
+        return Sample(picture, [[50, top, 114, top + 64]], ["badge"])
+
+    detector = levan.train([badge(top) for top in range(0, 64, 10)])
+    assert levan.evaluate(detector, [badge(15), badge(45)]).ap == 1
+
+
+def test_confidences_need_enough_photos(caplog):
+    assert levan.train(*scenes(range(6))).models[0].calibration is None
+    assert "no confidences: calibrating takes 20 objects and 15 photos, and there were 6 and 6" in caplog.text
 
 
 def test_odd_boxes_and_images_are_counted_and_skipped(tmp_path, caplog):
@@ -156,3 +165,13 @@ def test_the_command_trains_alike_from_photos_in_any_form(detector, tmp_path, ca
     detector.save(tmp_path / "clean.levan")
     assert (tmp_path / "f.levan").read_bytes() == (tmp_path / "clean.levan").read_bytes()
     assert [line[:17] for line in capsys.readouterr().err.splitlines()[-3:]] == ["warning: skipped:"] * 3
+
+
+def test_thirty_real_photos_give_a_useful_calibrated_detector(shared):
+    """The floor is several points under the AP that this gives."""
+    horses = [sample.only("horse") for sample in levan.read_dataset(shared / "data/voc2007", "trainval")]
+    background = sorted((shared / "data/background").glob("*.jpg"))
+    detector = levan.train(horses[:30], background=background[:30])
+    assert levan.evaluate(detector, horses[-80:] + [Sample(path) for path in background[-40:]], fast=True).ap > 0.9
+    (model,) = detector.models
+    assert model.calibration and model.photo_side == 500 and len(model.training_photos) == 60
