@@ -112,7 +112,7 @@ def training_set(samples: Sequence[Sample], sizes: Sequence[tuple[int, int] | No
         is_real = np.isfinite(sample.boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
         unreal += [name] * int((~is_real).sum())
         difficult.append(sample.difficult[is_real])
-        photos.append(Photo(sample.image, boxes[is_real], is_ignored=difficult[-1]))
+        photos.append(Photo(sample.image, boxes[is_real], is_ignored=difficult[-1], is_crowd=sample.crowd[is_real]))
         names.append(name)
     left_out = {"in an image that cannot be read": unreadable, "empty, outside the image or not a number": unreal}
     usable = [np.ones(len(photo.boxes), bool) for photo in photos]

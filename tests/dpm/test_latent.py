@@ -66,6 +66,35 @@ def test_mining_separates_within_a_bounded_cache(model, image):
     assert_array_equal(svm.model.components[1].root, HOG.mirror(svm.model.components[0].root))
 
 
+def test_windows_inside_a_crowd_are_no_negatives(model, image):
+    counts = []
+    for is_crowd in False, True:
+        svm = LatentSVM(model, cost=0.1)
+        svm.replace_positives([(1, Scanner([model]).scan(image, 1, limit=1, features=True))])
+        photo = Photo(image, np.array([[-500.0, -500, 900, 900]]), is_crowd=np.array([is_crowd]))
+        mine(svm, [photo], [0], Mining())
+        counts.append(svm.negative_count)
+    assert counts[0] > counts[1] == 0
+
+
+def test_a_model_without_a_photo_is_the_one_that_never_saw_it(model, image):
+    photos = [Photo(np.random.default_rng(seed).integers(0, 256, (80, 80, 3), np.uint8)) for seed in range(2)]
+    scanner, svms = Scanner([model]), [LatentSVM(model, cost=0.1) for _ in range(2)]
+    positives = [
+        (number, scanner.scan(image[:, ::step], 1, limit=1, features=True)) for number, step in enumerate([1, -1])
+    ]
+    for count, svm in enumerate(svms, 1):
+        svm.replace_positives(positives[:count])
+        for number in range(count):
+            svm.add_negatives(number, scanner.scan(photos[number].image, 2, limit=20, features=True))
+        svm.optimise()
+    never_saw, saw, without = (
+        np.concatenate([each.root.ravel() for each in one.components])
+        for one in (svms[0].model, svms[1].model, svms[1].without([1]))
+    )
+    assert np.linalg.norm(without - never_saw) < 0.3 * np.linalg.norm(saw - never_saw)
+
+
 def test_box_regression_learns_a_shift_and_its_mirror_image(model, image):
     found, size = Scanner([model]).scan(image, 3), (150, 110)
     found = found[(found.windows > 10).all(axis=1) & (found.windows[:, 2:] < (130, 100)).all(axis=1)]

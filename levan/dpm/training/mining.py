@@ -8,12 +8,12 @@ from math import inf
 import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats
+from levan.datasets.precision import shares_within
 from levan.dpm.detection.placements import Placements
 from levan.dpm.detection.scanning import Scanner, training_scanner
 from levan.dpm.training.latent import LatentSVM
 from levan.dpm.training.photos import Photo, map_photos
 from levan.dpm.training.roots import thickened
-from levan.images.boxes import areas, intersections
 from levan.runs.progress import track
 
 HARD_SCORE = -1.002
@@ -94,4 +94,4 @@ def _hard_negatives(
     )
     if is_crowd is None or not is_crowd.any():
         return found
-    return found[intersections(found.windows, boxes[is_crowd]).max(axis=1) <= IN_CROWD * areas(found.windows)]
+    return found[shares_within(found.windows, boxes[is_crowd]).max(axis=1) <= IN_CROWD]

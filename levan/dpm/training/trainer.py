@@ -84,7 +84,7 @@ class Positives(ABC):
 
     def judge(self, photo: Photo, found: Floats, truths: Floats) -> tuple[Bools, Bools]:
         """Which of the boxes found in a photo, best first, are right, and which count either way."""
-        return match_boxes(found, truths, photo.is_ignored)
+        return match_boxes(found, truths, photo.is_ignored, crowd=photo.is_crowd)
 
 
 class LatentTrainer:
