@@ -10,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import loadmat
 
 import levan
 from levan.dpm.detection.scanning import Scanner
+from levan.dpm.model import Component
+from levan.images.boxes import intersections
 from levan.images.loading import load_image
 
 PARITY = Path(__file__).with_name("parity")
@@ -60,3 +62,16 @@ def test_only_one_hog_model_fits_and_only_levans_own_file_is_replaced(model, tmp
     path.write_bytes(b"MATLAB 5.0 MAT-file, and the user's")
     with pytest.raises(levan.InputError, match="overwrite"):
         round_trip(model, path)
+
+
+@pytest.mark.parametrize("n_with_parts", [0, 2])
+def test_three_biases_and_unequal_parts_keep_their_scores(model, image, tmp_path, n_with_parts):
+    roots = [Component(each.root, [-1.3, -1.1, -0.9]) for each in model.components[n_with_parts:]]
+    model = replace(model, components=(*model.components[:n_with_parts], *roots), extra_octave=True)
+    detectors = levan.Detector([model]), round_trip(model, tmp_path / "thing.mat")
+    first, second = (each.detect(image, threshold=-0.8, overlap=None, predict_boxes=False) for each in detectors)
+    # Parts keep a window from lying almost wholly outside the image, so only those that reach its middle are compared.
+    first, second = (each[intersections(each.boxes, [35, 35, 115, 75])[:, 0] > 0] for each in (first, second))
+    assert len(first) > 50
+    assert_allclose(second.scores, first.scores, atol=1e-5)
+    assert_array_equal(second.boxes[:10], first.boxes[:10])
