@@ -23,7 +23,7 @@ from levan.web.limits import SAFE_SHARE, Connections, Throttle
 from levan.web.phrases import words_of
 from levan.web.search import Hit, ImageSearch, collect, is_sensitive, text_of
 
-FASTEST_PER_SECOND = 8.0  # what the estimate expects of two connections, where no limit is lower
+FASTEST_PER_SECOND = 9.0  # what the estimate expects of two connections, where no limit is lower
 MAX_TEXT = 4000  # characters of a result's title and tags, all of which the filter of sensitive results reads
 
 
@@ -154,6 +154,7 @@ class Openverse(_Service):
     title = "Openverse"
     notice = "Made using Openverse, but not endorsed or certified by Openverse. Each image has its own licence."
     DEPTH = 240
+    thumbnails_per_second = images_per_second = 4.5  # mostly from one host, Flickr, and some through the proxy
     ANONYMOUS = _Tier(20, 20, 200, 150, 1000)
     REGISTERED = _Tier(48, 100, 10_000, 500, float("inf"))
 

@@ -1,0 +1,1 @@
+"""Video files, through PyAV: reading frames, writing drawn ones, and detecting in them."""
