@@ -170,8 +170,6 @@ class Model:
         How many cells a window may hang over the image's edge. None means the size of the largest root.
     voting : bool
         Whether the windows around a detection vote on its box and add to its score.
-    small_penalty : float
-        Taken off the score of a window in the octave at the image's own resolution, or in the extra one.
     provenance : mapping
         What the model was trained on, and with which settings, as JSON values.
     features : Features
@@ -194,7 +192,7 @@ class Model:
     extra_octave: bool = False
     padding: tuple[int, int] | None = None
     voting: bool = False
-    small_penalty: float = 0.0
+    small_penalty = 0.0
     provenance: Mapping[str, Any] = field(default_factory=dict)
     features: Features = HOG
     photo_side: int | None = None
@@ -225,8 +223,6 @@ class Model:
             raise InputError(f"the interval must be 1 to {MAX_INTERVAL}, got {self.interval}")
         if len(self.overhang) != 2 or not _all_among(self.overhang, range(MAX_ROOT_SIZE + 1)):
             raise InputError(f"the padding must be two counts of 0 to {MAX_ROOT_SIZE} cells, got {self.padding}")
-        if not 0 <= self.small_penalty <= MAX_MAGNITUDE:
-            raise InputError(f"the penalty on small windows must be finite and 0 or more, got {self.small_penalty}")
         numbers = [self.threshold, *(self.calibration or (1, 0))]
         if np.shape(numbers) != (3,) or not _is_moderate(np.array(numbers)) or numbers[1] <= 0:
             raise InputError("the threshold must be finite, and the calibration a positive slope and an intercept")

@@ -87,3 +87,16 @@ def test_a_file_of_format_version_1_detects_as_it_did():
     ]
     assert_allclose(np.c_[found.boxes, found.scores, found.confidences], expected, atol=1e-3)
     assert (set(found.phrases), detector.models[0].provenance) == ({"wide thing"}, {"data": {"photos": 3}})
+
+
+@pytest.mark.parametrize(("extra_octave", "expected"), [(False, [0.75, 2]), (True, [0.75, 1.75, 2])])
+def test_the_penalty_of_version_1_becomes_a_bias_for_each_octave(tmp_path, extra_octave, expected):
+    arrays = {
+        "0.0.root": np.zeros((2, 2, 32), "f4"),
+        "0.0.parts": np.zeros((0, 6, 6, 32), "f4"),
+        "0.0.bias": np.float32([1, 2]),
+    }
+    model = {"label": "x", "components": [{"phrase": "", "is_mirror": False}], "small_penalty": 0.25}
+    header = {"kind": "detector", "version": 1, "models": [model | {"extra_octave": extra_octave}]}
+    save_file(arrays, tmp_path / "old.levan", {"levan": json.dumps(header)})
+    assert levan.load(tmp_path / "old.levan").components[0].bias.tolist() == expected

@@ -81,7 +81,7 @@ def test_a_model_without_a_photo_is_the_one_that_never_saw_it(model, image):
     photos = [Photo(np.random.default_rng(seed).integers(0, 256, (80, 80, 3), np.uint8)) for seed in range(2)]
     scanner, svms = Scanner([model]), [LatentSVM(model, cost=0.1) for _ in range(2)]
     positives = [
-        (number, scanner.scan(image[:, ::step], 1, limit=1, features=True)) for number, step in enumerate([1, -1])
+        (number, scanner.scan(image[::step].copy(), 1, limit=1, features=True)) for number, step in enumerate([1, -1])
     ]
     for count, svm in enumerate(svms, 1):
         svm.replace_positives(positives[:count])

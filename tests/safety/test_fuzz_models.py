@@ -18,7 +18,9 @@ def folder(tmp_path_factory):
     (folder / "valid.mat").write_bytes(as_mat(make_grammar()))
     (model,) = levan.load(folder / "valid.mat").models
     pair = model.components[0], model.components[0].mirrored()
-    voting = type(model)("other", pair, calibration=(4.0, 1.0), interval=2, voting=True, small_penalty=0.1)
+    voting = type(model)(
+        "other", pair, calibration=(4.0, 1.0), interval=2, voting=True, photo_side=40, training_photos=[5, 7]
+    )
     levan.Detector([model, voting]).save(folder / "valid.levan")
     return folder
 

@@ -42,7 +42,7 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     """Train one detector of the labels of boxed images. The same command resumes an interrupted run."""
-    from levan.datasets.reading import read_dataset
+    from levan.datasets.reading import count_labels, read_dataset
     from levan.supervised.training import train
 
     for folder in background or ():
@@ -52,6 +52,8 @@ def command(
     samples = read_dataset(dataset, split, purpose="train", actions=actions)
     photos = [sample.image for sample in samples if isinstance(sample.image, Path)]  # which may lie anywhere
     check_outputs({out: "detector"}, inputs=photos, overwrite=overwrite)
+    if out.suffix.lower() == ".mat" and (features != "hog" or len(label or count_labels(samples)) > 1):
+        raise InputError(f"cannot write {out}: a .mat file holds one label on HOG features; save it as .levan")
     with use_scheduler(scheduler):
         detector = train(
             samples,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Ints
-from levan.dpm.model import FILTER_SHAPES, Component, Model, check_fits, check_shape, check_totals
+from levan.dpm.model import FILTER_SHAPES, MAX_MAGNITUDE, Component, Model, check_fits, check_shape, check_totals
 from levan.errors import InputError
 from levan.features.hog import HOG
 from levan.features.interface import Features
@@ -110,7 +110,18 @@ def _model(described: dict[str, Any], arrays: Arrays, m: int, training_photos: I
             stored = _mirrored_filters(components[-1], features) | stored
         components.append(Component(**stored, phrase=str(about["phrase"]), is_mirror=bool(about["is_mirror"])))
         check_fits(components[-1], features)
+    if penalty := described.pop("small_penalty", 0):
+        components = [_with_penalty(component, penalty, described.get("extra_octave")) for component in components]
     return Model(components=tuple(components), features=features, training_photos=training_photos, **_frozen(described))
+
+
+def _with_penalty(component: Component, penalty: float, extra_octave: Any) -> Component:
+    """Version 1 had two biases, and a penalty in the octave at the image's own resolution and in the extra one."""
+    if not 0 <= penalty <= MAX_MAGNITUDE:
+        raise InputError(f"the penalty on small windows must be finite and 0 or more, got {penalty}")
+    finest, other = component.bias
+    penalised = np.array([finest, other] if extra_octave else [finest]) - np.float32(penalty)
+    return replace(component, bias=np.append(penalised, other))
 
 
 def _features(described: dict[str, Any], arrays: Arrays, prefix: str) -> Features:

@@ -6,7 +6,6 @@ photos. Positives are fixed between calls of `replace_positives`; a position's p
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,9 +50,6 @@ class LatentSVM:
     @property
     def negative_count(self) -> int:
         return sum(int((~cache.is_positive).sum()) for cache in self._caches)
-
-    def set_positives(self, positives: Iterable[Placements]) -> None:
-        self.replace_positives(enumerate(positives))
 
     def replace_positives(self, positives: Iterable[tuple[int, Placements]]) -> None:
         """Replaces the positives by these placements, which carry their features, each from the numbered photo."""
@@ -117,9 +113,3 @@ class LatentSVM:
         caches = self._cache_of[found.components]
         for index in set(caches.tolist()):
             self._caches[index].add(self.model, photo, found[caches == index], groups[caches == index])
-
-
-def mine(svms: Any, photos: Any, order: Any = None, *, fast: bool = False, n_jobs: int | None = None) -> None:
-    from levan.dpm.training import mining
-
-    mining.mine(svms[0], photos, list(range(len(photos)) if order is None else order), mining.Mining(fast=fast), n_jobs)
