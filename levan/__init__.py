@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from levan.supervised.training import train
     from levan.svm.instances import MiSVM
     from levan.svm.linear import LinearSVM
+    from levan.video.detection import detect_video
     from levan.web.vocabulary import vocabulary
     from levan.webly.run.corrections import Corrections
     from levan.webly.run.folder import read_run
@@ -34,6 +35,7 @@ __all__ = [
     "VisualConceptClassifier",
     "VisualConcepts",
     "correlate",
+    "detect_video",
     "distance_transform",
     "evaluate",
     "hog",
@@ -60,6 +62,7 @@ _HOMES = {
     "VisualConceptClassifier": "codebook.classifier",
     "VisualConcepts": "codebook.concepts",
     "correlate": "dpm.detection.blocks",
+    "detect_video": "video.detection",
     "distance_transform": "dpm.detection.blocks",
     "evaluate": "supervised.evaluation",
     "hog": "dpm.detection.blocks",
