@@ -2,12 +2,13 @@
 
 #include <cstring>
 
+#include "bindings/postprocess.hpp"
 #include "detect/nms.hpp"
 
 namespace levan {
 namespace {
 
-static_assert(sizeof(Box) == 4 * sizeof(double) && sizeof(Tally) == 5 * sizeof(double), "these are copied as rows");
+static_assert(sizeof(Box) == 4 * sizeof(double), "boxes are copied as rows");
 
 // `bounds` has a row of threshold, target, least size and greatest size for each model.
 Query make_query(const Array<double>& bounds, std::size_t limit, bool latent, const Array<double>& boxes,
@@ -54,20 +55,6 @@ Array<int> nms_arrays(const Array<double>& array, double max_covered, double max
   return Array<int>(kept.size(), kept.data());
 }
 
-// Rows of the total weight, then the weighted sum of the boxes.
-Array<double> tally_arrays(const Array<double>& array, const Array<float>& scores, const std::vector<int>& kept,
-                           double overlap, double temperature, const std::optional<Array<int>>& group_array) {
-  const std::vector<Box> boxes = as_boxes(array);
-  const std::vector<int> groups = as_groups(group_array, boxes.size());
-  require_shape(scores, "scores", {array.shape(0)});
-  std::vector<Tally> tallies;
-  {
-    py::gil_scoped_release unlocked;
-    tallies = tally_votes(boxes, groups, scores.data(), kept, overlap, temperature);
-  }
-  return Array<double>({py::ssize_t(tallies.size()), py::ssize_t(5)}, reinterpret_cast<const double*>(tallies.data()));
-}
-
 }  // namespace
 
 std::vector<Box> as_boxes(const Array<double>& array) {
@@ -106,8 +93,7 @@ void bind_placements(py::module_& module) {
            py::arg("boxes"), py::arg("overlap"), py::arg("frame"), py::arg("features"));
   module.def("nms", nms_arrays, py::arg("boxes"), py::arg("max_covered"), py::arg("max_iou"),
              py::arg("groups") = py::none());
-  module.def("tally_votes", tally_arrays, py::arg("boxes"), py::arg("scores"), py::arg("kept"), py::arg("overlap"),
-             py::arg("temperature"), py::arg("groups") = py::none());
+  bind_postprocess(module);
 }
 
 }  // namespace levan

@@ -126,7 +126,7 @@ def test_distance_transform(seed, shape):
 
 
 @given(seeds, st.sampled_from([0, 1, 40, 700, 2400]), st.floats(0, 1), st.floats(0, 1), st.sampled_from([1, 3]))
-def test_nms_and_votes(seed, count, overlap, max_iou, n_groups):
+def test_nms(seed, count, overlap, max_iou, n_groups):
     rng = np.random.default_rng(seed)
     boxes = rng.integers(1, [[90], [40]], (count, 2, 2)).cumsum(axis=1).reshape(-1, 4).astype(float)
     groups = rng.integers(n_groups, size=count)
@@ -136,11 +136,6 @@ def test_nms_and_votes(seed, count, overlap, max_iou, n_groups):
     for index in range(count):
         kept += [index] * bool(((shares[index, kept] <= overlap) & (unions[index, kept] <= max_iou)).all())
     assert _core.nms(boxes, overlap, max_iou, groups).tolist() == kept
-
-    scores = -np.sort(rng.random(count, np.float32))
-    votes = np.triu((unions > 0.4) * np.exp((scores - scores[:, None]) / 0.2), 1)[kept]
-    tallies = _core.tally_votes(boxes, scores, kept, 0.4, 0.2, groups)
-    assert_allclose(tallies, votes @ np.c_[np.ones(count), boxes], rtol=1e-5)
 
 
 @given(seeds, sizes(10, 90), st.integers(1, 8), sizes(2, 6), st.booleans(), st.none() | sizes(0, 9))

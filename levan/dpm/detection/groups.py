@@ -123,8 +123,7 @@ class ModelGroup:
         if options.confidence is not None:
             kept &= confidences >= options.confidence
         placed, stretch = placed[kept], np.array([size[0] / frame[0], size[1] / frame[1]] * 2)
-        parts = np.full((len(placed), self._most_parts, 4), np.nan, np.float32)
-        parts[:, : placed.shifts.shape[1]] = self._post.geometry.part_boxes(placed) * stretch
+        parts = (self._post.part_boxes(placed, self._most_parts) * stretch).astype(np.float32)
         components = self._starts[placed.models] + placed.components
         return Found((boxes[kept] * stretch).astype(np.float32), placed.scores, parts, components, confidences[kept])
 

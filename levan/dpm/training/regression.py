@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from levan import _core
 from levan.arrays import Floats
-from levan.dpm.detection.geometry import Geometry
 from levan.dpm.detection.placements import Placements
 from levan.dpm.model import Component, Model, mirror_edges
 from levan.images.boxes import clip
@@ -18,16 +18,15 @@ RIDGE = 0.1
 def fit_box_regression(model: Model, examples: Iterable[tuple[Placements, Floats, tuple[int, int]]]) -> Model:
     """`model` with box prediction, from single placements with their true box and their image's width and height."""
     rows: list[list[tuple[Floats, Floats]]] = [[] for _ in model.components]
-    geometry = Geometry([model])
+    layouts = _core.Layouts([model])
     for found, truth, size in examples:
         index, window = int(found.components[0]), clip(found.windows, size)
-        inputs, spans = geometry.regression_inputs(found, window)
-        inputs = inputs[:, [*range(2 * len(model.components[index].parts) + 2), -1]]
-        targets = (truth - window) / spans
+        inputs, width, height = layouts.regression_inputs(found[:1], window[0].tolist())
+        targets = (truth - window) / [width, height, width, height]
         if model.components[index].is_mirror:  # it teaches the component that it mirrors
-            inputs[:, :-1:2] *= -1
+            inputs[:-1:2] *= -1
             index, targets = index - 1, mirror_edges(targets.T).T
-        rows[index].append((inputs[0], targets[0]))
+        rows[index].append((inputs, targets[0]))
 
     components: list[Component] = []
     for component, pairs in zip(model.components, rows, strict=True):
