@@ -121,6 +121,7 @@ def learn(
         detector = _detector(result, outcome, asdict(recipe) | limits | {"random_state": random_state})
         if out is not None:
             result = replace(result, verdict=outcome.verdict, examples=list(outcome.examples))
+            result.part_examples.extend(example for part in outcome.parts for example in part.examples)
             _save(folder, _after(earlier, result), detector, outcome, arguments, overwrite)
             if added:
                 write_corrections(folder, merged(read_corrections(folder), added))
@@ -158,7 +159,8 @@ def _detector(result: RunResult, outcome: Outcome, settings: dict[str, Any]) -> 
     counts = {each.name: each.images.kept for each in result.phrases if each.fate == LEARNED and each.images}
     data = {"phrases": counts, "background": outcome.n_background, "notice": result.notice}
     provenance = {"method": run_folder.METHOD, "levan": levan.__version__, "data": data, "settings": settings}
-    return Detector([replace(outcome.model, label=result.concept, provenance=provenance)])
+    whole = replace(outcome.model, label=result.concept, provenance=provenance)
+    return Detector([whole, *(part.model for part in outcome.parts)])
 
 
 def _after(earlier: RunResult | None, result: RunResult) -> RunResult:

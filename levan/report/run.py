@@ -42,6 +42,7 @@ def report_page(result: RunResult, templates: Sequence[Floats] = ()) -> str:
         false_alarms=_figures(verdict.worst_false_alarms[:_SHOWN] if verdict else ()),
         left_out=_figures(left_out[index] for index in rng.permutation(len(left_out))[:_SHOWN]),
         components=[(component, _sample(component, rng)) for component in result.components],
+        parts=[(part, _sample(part, rng)) for part in result.parts],
         templates=templates,
         funnel=_funnel(result),
     )

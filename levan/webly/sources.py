@@ -124,7 +124,13 @@ class FolderSource:
         return list(self._photos)
 
     def thumbnails(self, phrase: str, count: int) -> Gathered:
-        return Gathered(self._photos[phrase][:count])
+        return Gathered(_evenly(self._photos[phrase], count))
 
     def images(self, phrase: str, count: int) -> Gathered:
-        return Gathered(self._photos[phrase][:count], unused=len(self._photos[phrase][count:]))
+        return Gathered(_evenly(self._photos[phrase], count), unused=len(self._photos[phrase][count:]))
+
+
+def _evenly(photos: Sequence[Photo], count: int) -> list[Photo]:
+    """At most `count`, spread over the whole list: the first by name may all be of one day or one kind."""
+    count = min(count, len(photos))
+    return [photos[index * len(photos) // count] for index in range(count)]

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,15 @@ from levan.errors import InputError
 from levan.images.loading import ImageLike, load_image
 
 NOTEBOOK_SIDE = 800
-_COLUMNS = ("boxes", "scores", "labels", "phrases", "parts", "components", "confidences")
+_COLUMNS = ("boxes", "scores", "labels", "phrases", "parts", "components", "confidences", "named_parts")
+
+
+class NamedPart(NamedTuple):
+    """A part of a detected object, such as its "horse head"."""
+
+    phrase: str
+    box: tuple[float, ...]
+    score: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +51,8 @@ class Detections:
         Why the image was skipped, in a batch.
     classes : tuple of str
         All labels of the detector.
+    named_parts : (n,) tuples of NamedPart
+        Those within each object, best first, if the detector has learned any.
     """
 
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
@@ -56,6 +66,12 @@ class Detections:
     image_size: tuple[int, int] = (0, 0)
     error: str | None = None
     classes: tuple[str, ...] = field(default=(), kw_only=True)
+    named_parts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object), kw_only=True)
+
+    def __post_init__(self) -> None:
+        if len(self.named_parts) != len(self):
+            object.__setattr__(self, "named_parts", np.empty(len(self), object))
+            self.named_parts.fill(())
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -123,7 +139,11 @@ class Detections:
         pixels = self._pixels(max_side)
         scale = max(pixels.shape[:2]) / max(self.image_size) if max_side and any(self.image_size) else 1
         part_boxes = self.parts * scale if parts else None
-        return draw_boxes(pixels, self.boxes * scale, self._captions(), part_boxes, self.class_ids.tolist())
+        picture = draw_boxes(pixels, self.boxes * scale, self._captions(), part_boxes, self.class_ids.tolist())
+        if named := [part for parts_of_one in self.named_parts for part in parts_of_one]:
+            boxes, captions = np.array([part.box for part in named]) * scale, [part.phrase for part in named]
+            return draw_boxes(np.asarray(picture), boxes, captions, None, [len(self.classes)] * len(named))
+        return picture
 
     def _captions(self) -> list[str]:
         """The figure stands by the label, since it says nothing of whether the phrase is right."""

@@ -15,6 +15,7 @@ from levan import _core
 from levan.dpm.detection import batches
 from levan.dpm.detection.detections import Detections
 from levan.dpm.detection.groups import Found, ModelGroup, group_key
+from levan.dpm.detection.named_parts import with_named_parts
 from levan.dpm.detection.options import Keywords, Options
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.files.storage import read_models, write_models
@@ -47,7 +48,10 @@ class Detector:
         self._phrases = np.array([component.phrase or model.label for model, component in pairs])
         n_models = Counter(model.label for model in self.models)
         self._has_rivals = np.array([n_models[model.label] > 1 for model, _ in pairs])
-        self._prepared: dict[bool, list[ModelGroup]] = {}
+        self._whole_of = {model.label: model.part_of for model in self.models if model.part_of}
+        if not self.labels:
+            raise InputError("a detector needs a model of a whole object, and these are all of parts")
+        self._prepared: dict[tuple[bool, bool], list[ModelGroup]] = {}
 
     def __repr__(self) -> str:
         labels = [*self.labels[:20], *["..."] * (len(self.labels) > 20)]
@@ -58,7 +62,7 @@ class Detector:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(model.label for model in self.models))
+        return tuple(dict.fromkeys(model.label for model in self.models if not model.part_of))
 
     @property
     def components(self) -> tuple[Component, ...]:
@@ -133,7 +137,7 @@ class Detector:
         An image that cannot be read, or is too large for the memory, gives an empty result whose `error` says why.
         """
         options, threads = Options(**keywords), thread_count(n_jobs)
-        for model in self.models:
+        for model in (each for each in self.models if not each.part_of):
             options.least_score(model)  # what it refuses is no fault of an image
         if isinstance(images, str | os.PathLike):
             images = list_images(images)
@@ -144,19 +148,20 @@ class Detector:
         self._groups(options.fast)  # built once, before the threads need them
         return batches.on_threads(partial(self._detect, options), iter(images), threads)
 
-    def _groups(self, fast: bool) -> list[ModelGroup]:
+    def _groups(self, fast: bool, of_parts: bool = False) -> list[ModelGroup]:
         """They are built on first use, under no lock, which a process that forks meanwhile would leave held."""
-        if fast not in self._prepared:
+        if (fast, of_parts) not in self._prepared:
             starts = np.cumsum([0, *(len(model.components) for model in self.models)], dtype=np.int32)
             most_parts = max(len(component.parts) for component in self.components)
             members: dict[object, list[int]] = {}
             for index, model in enumerate(self.models):
-                members.setdefault(group_key(model), []).append(index)
-            self._prepared[fast] = [
+                if bool(model.part_of) == of_parts:
+                    members.setdefault(group_key(model), []).append(index)
+            self._prepared[fast, of_parts] = [
                 ModelGroup(Scanner([self.models[i] for i in indices], fast, self._cached), starts[indices], most_parts)
                 for indices in members.values()
             ]
-        return self._prepared[fast]
+        return self._prepared[fast, of_parts]
 
     def _detect(self, options: Options, source: ImageLike, threads: int) -> Detections:
         """Waits for the memory that the image needs, and only then decodes it."""
@@ -170,7 +175,8 @@ class Detector:
             if shared + each_thread > usable_memory():
                 raise MemoryError
             with reserve_memory(shared + threads * each_thread):
-                return self._search(source, image, header.size, options, threads)
+                found = self._search(source, image, header.size, options, threads)
+                return self._with_parts(found, image, options, threads) if self._whole_of and len(found) else found
         except MemoryError as error:
             name, (width, height) = image_name(source), header.size
             raise InputError(f"cannot search {name}: there is not enough memory for {width}x{height} pixels") from error
@@ -192,6 +198,14 @@ class Detector:
             if limit is None or sure_above == -inf or (len(found) == most and (found.scores >= sure_above).all()):
                 return found
             limit *= LIMIT_GROWTH
+
+    def _with_parts(self, wholes: Detections, image: ImageLike, options: Options, threads: int) -> Detections:
+        """Named parts are sought at their models' own thresholds, whatever the options ask of the wholes."""
+        size, usual = wholes.image_size, Options(fast=options.fast, interval=options.interval)
+        pixels_at = cache(partial(load_scaled, image, size))
+        groups = self._groups(options.fast, of_parts=True)
+        found = [group.detect(pixels_at, size, usual, None, threads)[0] for group in groups]
+        return with_named_parts(wholes, self._merged(found, usual.overlap, wholes.source, size), self._whole_of)
 
     def _merged(
         self, groups: Sequence[Found], overlap: float | None, source: ImageLike, size: tuple[int, int]

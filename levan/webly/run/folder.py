@@ -158,6 +158,7 @@ def _parsed_run(document: dict[str, Any], places: Places) -> RunResult:
         [superngram(entry) for entry in document["superngrams"]],
         [example(entry) for entry in document["examples"]],
         document["notice"],
+        [example(entry) for entry in document["part_examples"]],
     )
 
 

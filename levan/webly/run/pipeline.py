@@ -10,7 +10,7 @@ import numpy as np
 
 from levan.arrays import Floats, Ints
 from levan.dpm.model import Model
-from levan.errors import InputError
+from levan.errors import InputError, LevanError, StoreError
 from levan.images.identity import photo_ids
 from levan.images.loading import load_image
 from levan.parallel.workers import Failure
@@ -21,12 +21,13 @@ from levan.webly.common.screening import UNREADABLE
 from levan.webly.grouping import Grouping, group_phrases
 from levan.webly.pruning import MIN_THUMBNAILS, THUMBNAILS
 from levan.webly.run.correcting import PhotoSets, apply_corrections
-from levan.webly.run.corrections import Correction
-from levan.webly.run.results import LEARNED, Example, PhraseResult, SuperngramResult, Tally, Verdict
+from levan.webly.run.corrections import DROP_PHOTO, Correction
+from levan.webly.run.parts import MAX_PARTS, find_part_phrases, learn_part
+from levan.webly.run.results import LEARNED, PART, Example, PhraseResult, SuperngramResult, Tally, Verdict
 from levan.webly.run.trials import run_trials
 from levan.webly.run.verdict import calibrated, give_verdict
 from levan.webly.sources import Gathered, Photo, Source, digests
-from levan.webly.stages import Context, PhraseScore, Stages, Superngram
+from levan.webly.stages import Context, PhraseScore, Stages, Superngram, Trained
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ STAGE_VERSIONS = {
     "images": 1,
     "background": 1,
     "phrases": 1,
+    "part-phrases": 1,
     "graph": 1,
     "roots": 1,
     "pools": 1,
@@ -50,20 +52,22 @@ KEPT_BACK_BACKGROUND_SHARE, MOST_KEPT_BACK_BACKGROUND = 1 / 5, 100
 
 @dataclass(frozen=True)
 class Outcome:
-    """The calibrated model, the photos that it learned from, and its verdict."""
+    """The calibrated model, the photos that it learned from, and its verdict, and the models of named parts."""
 
     model: Model
     examples: Sequence[Example]
     n_background: int
     templates: Sequence[Floats]
     verdict: Verdict
+    parts: Sequence[Trained] = ()
 
 
 class Pipeline:
     """One run. Afterwards `phrases` and `superngrams` tell what became of each."""
 
     def __init__(self, source: Source, context: Context, make_stages: Callable[[Context], Stages]) -> None:
-        self.source = source
+        self.source, self._make_stages = source, make_stages
+        self._thumbnails: dict[str, Sequence[Photo]] = {}
         self.phrases = {name: PhraseResult(name) for name in source.phrases()}
         self.superngrams: list[SuperngramResult] = []
         self._unreadable: set[Path] = set()
@@ -79,10 +83,14 @@ class Pipeline:
         """All the stages, or as many as have something left to work on."""
         if not (scores := self.prune()):
             return None
-        grouping = self.group(scores, budget)
+        part_phrases = self.set_parts_aside(scores)
+        grouping = self.group({name: score for name, score in scores.items() if name not in part_phrases}, budget)
         superngrams = self.collect(images_per_phrase)
         examples = self.locate(superngrams, grouping) if superngrams else []
-        return self.train(examples, corrections) if any(example.instances for example in examples) else None
+        if not any(example.instances for example in examples):
+            return None
+        outcome = self.train(examples, corrections)
+        return replace(outcome, parts=self.learn_parts(part_phrases[:MAX_PARTS], images_per_phrase, corrections))
 
     def drop(self, names: Iterable[str], fate: str, detail: str = "") -> None:
         """Notes that these phrases go no further."""
@@ -100,7 +108,7 @@ class Pipeline:
             if isinstance(score, Failure):
                 self.drop([name], "failed", score.reason)
                 continue
-            scores[name] = score
+            scores[name], self._thumbnails[name] = score, answers[name].photos
             self._warn_of_unreadable(answers[name].photos, score.reasons)
             self.phrases[name].precision = score.precision
             self.phrases[name].thumbnails = _tally(answers[name], score.reasons)
@@ -112,6 +120,14 @@ class Pipeline:
             self.drop([name], "pruned", scores[name].fault)
         logger.info("Phrases that pass pruning: %d of %d", len(kept), len(self.phrases))
         return kept
+
+    def set_parts_aside(self, scores: Mapping[str, PhraseScore]) -> list[str]:
+        """The phrases that show a part of the concept, most recognisable first. They stay out of the whole's model."""
+        parts = find_part_phrases({name: self._thumbnails[name] for name in scores}, self.context)
+        parts = sorted(parts, key=lambda name: -scores[name].precision) if len(parts) < len(scores) else []
+        self.drop(parts[:MAX_PARTS], PART, f"reported within each {self.context.concept}")
+        self.drop(parts[MAX_PARTS:], "over the budget", f"a part, of which {MAX_PARTS} are learned")
+        return parts
 
     def group(self, scores: Mapping[str, PhraseScore], budget: int) -> Grouping:
         """Stage 2: superngrams of the phrases that passed."""
@@ -153,7 +169,7 @@ class Pipeline:
         self._note_dropped(located.dropped)
         return located.examples
 
-    def train(self, examples: Sequence[Example], corrections: Sequence[Correction]) -> Outcome | None:
+    def train(self, examples: Sequence[Example], corrections: Sequence[Correction]) -> Outcome:
         """Stage 6 on the corrected examples, and then the trials on the photos that were kept back."""
         background = [Example(photo) for photo in self.context.background]
         photos = PhotoSets(examples, background, self._kept_back, [*map(Example, self._kept_back_background)])
@@ -168,6 +184,21 @@ class Pipeline:
         model = replace(calibrated(trained.model, trials), training_photos=self._photo_ids(trained_on))
         verdict = give_verdict(model, trials)
         return Outcome(model, trained.examples, len(photos.background), trained.templates, verdict)
+
+    def learn_parts(self, names: Sequence[str], count: int, corrections: Sequence[Correction]) -> list[Trained]:
+        """Stages 3 to 6 for each of these phrases alone."""
+        context, parts = self.context, []
+        dropped_photos = {each.digests[0] for each in corrections if each.kind == DROP_PHOTO}
+        for name, answer in self._ask(self.source.images, names, count).items():
+            collection = _collect(context.store, answer.photos, context.seed, context.n_jobs)
+            superngram = self._superngram(SuperngramResult([name]), {name: answer}, collection)
+            try:
+                parts.append(learn_part(superngram, dropped_photos, context, self._make_stages))
+            except StoreError:
+                raise
+            except LevanError as error:
+                self.drop([name], "pruned", f"a part, but {error}")
+        return parts
 
     def _photo_ids(self, photos: Sequence[Photo]) -> Ints:
         paths = [photo.path for photo in photos]

@@ -11,7 +11,7 @@ from pathlib import Path
 from levan.webly.sources import Photo
 
 Box = tuple[float, float, float, float]
-LEARNED = "learned"
+LEARNED, PART = "learned", "a part"
 
 
 def as_box(corners: Iterable[float]) -> Box:
@@ -153,6 +153,7 @@ class RunResult:
     superngrams: list[SuperngramResult] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     notice: str = ""
+    part_examples: list[Example] = field(default_factory=list)  # of the phrases that show a part
 
     @property
     def components(self) -> list[ComponentResult]:
@@ -160,7 +161,16 @@ class RunResult:
         for example in self.examples:
             for instance in example.instances:
                 members.setdefault(instance.component, []).append((example, instance))
-        return [
-            ComponentResult(number, sorted(members[number], key=lambda pair: -pair[1].score))
-            for number in sorted(members)
-        ]
+        return [ComponentResult(number, _best_first(members[number])) for number in sorted(members)]
+
+    @property
+    def parts(self) -> list[ComponentResult]:
+        """The instances of each phrase that shows a part."""
+        members: dict[str, list[tuple[Example, Instance]]] = {}
+        for example in self.part_examples:
+            members.setdefault(example.phrase, []).extend((example, instance) for instance in example.instances)
+        return [ComponentResult(number, _best_first(pairs)) for number, pairs in enumerate(members.values())]
+
+
+def _best_first(pairs: list[tuple[Example, Instance]]) -> list[tuple[Example, Instance]]:
+    return sorted(pairs, key=lambda pair: -pair[1].score)
