@@ -29,7 +29,7 @@ class Command(_PlainFlags, TyperCommand):
     """A command whose options add up if they are lists, and may otherwise be given only once."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        given = self.make_parser(ctx).parse_args(list(args))[2]
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
         for parameter, count in Counter(given).items():
             if count > 1 and not parameter.multiple:
                 raise typer.BadParameter(f"it was given {count} times, and takes one value", ctx, parameter)

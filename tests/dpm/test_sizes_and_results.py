@@ -122,6 +122,7 @@ def test_class_ids_and_colours_are_the_same_in_every_image(model, image):
 def test_in_a_notebook(model, image):
     detector = levan.Detector([model])
     found = detector.detect(image)
+    assert len(repr(detector.models)) < 200 and len(repr(detector.components)) < 400
     assert Image.open(io.BytesIO(found._repr_jpeg_())).size == (150, 110)
     assert levan.Detections(source="absent.jpg", error="absent")._repr_jpeg_() is None
     assert len(json.loads(json.dumps(found.to_dict()))["detections"]) == len(found) == len(found.crops())

@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from math import inf, log
 from numbers import Real
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from levan.checks import whole_number
 from levan.dpm.model import MAX_INTERVAL, Model
 from levan.errors import InputError
 
+_NUMBERS: Any = Real  # which type checkers do not let be compared
 _LARGEST = 1e38  # scores are float32
 _ROUNDING = 1e-4  # of a score, more than float32 loses on the way to a confidence
 
@@ -60,7 +61,7 @@ class Options:
         if (value := getattr(self, name)) is None:
             return
         value = value.item() if isinstance(value, np.generic) else value
-        if not isinstance(value, int | float | Real) or not least <= value <= most:
+        if not isinstance(value, _NUMBERS) or not least <= value <= most:
             raise InputError(f"{name} must be a number from {least} to {most}, got {value!r:.40}")
         object.__setattr__(self, name, inf if value > _LARGEST else -inf if value < -_LARGEST else float(value))
 
