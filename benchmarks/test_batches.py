@@ -19,7 +19,7 @@ WRITERS = {
     "json": lambda found, labels: json.dumps(writing.json_record("a.jpg", found)),
     "coco": lambda found, labels: json.dumps(writing.coco_document([("a.jpg", found)], labels)),
     "voc": lambda found, labels: writing.voc_text("a.jpg", found),
-    "yolo": writing.yolo_text,
+    "yolo": lambda found, labels: writing.yolo_text(found, {label: n for n, label in enumerate(labels)}),
 }
 
 

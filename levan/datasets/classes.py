@@ -62,7 +62,7 @@ class ClassLists:
         self._folder, self._settings = folder, settings
         self.used: set[Path] = {each.path for each in settings}
         self.governing = lru_cache(maxsize=None)(self._governing)
-        self._list_in = lru_cache(maxsize=None)(self._read_list_in)
+        self._list_in = lru_cache(maxsize=None)(class_list_in)
 
     def _governing(self, home: Path) -> Classes:
         """The list for the labels in `home`: the YAML file that points there, or else the nearest list."""
@@ -107,13 +107,6 @@ class ClassLists:
     def _without_split(self, folder: Path) -> list[str]:
         return [part for part in folder.parts if not self._folder.split_of(Path(part))]
 
-    def _read_list_in(self, folder: Path) -> Classes | None:
-        paths = sorted(filter(os.path.isfile, folder.glob("*")), key=lambda path: (path.stem != "data", path))
-        for path in paths:
-            if path.suffix.lower() in SUFFIXES and (settings := read_settings(path)):
-                return Classes(path, settings.names, settings.has_key_points)
-        return next(filter(None, map(read_class_list, filter(is_class_list, paths))), None)
-
     def _warn_if_contradicted(self, settings: Settings, home: Path) -> None:
         if (path := home / "classes.txt").is_file() and (beside := read_class_list(path)):
             self.used.add(path)
@@ -122,6 +115,15 @@ class ClassLists:
                 logger.warning(
                     "%s is not used: it disagrees with %s, which points to these labels", path, settings.path
                 )
+
+
+def class_list_in(folder: Path) -> Classes | None:
+    """The classes of the YAML file or the list that lies in `folder` itself."""
+    paths = sorted(folder.glob("*"), key=lambda path: (path.stem != "data", path.name))
+    for path in paths:
+        if path.suffix.lower() in SUFFIXES and path.is_file() and (settings := read_settings(path)):
+            return Classes(path, settings.names, settings.has_key_points)
+    return next(filter(None, map(read_class_list, filter(os.path.isfile, filter(is_class_list, paths)))), None)
 
 
 def is_class_list(path: Path) -> bool:

@@ -3,16 +3,18 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from levan.datasets.classes import ClassLists
 from levan.datasets.entries import Entry
 from levan.datasets.finding import name_key
 from levan.datasets.folder import Folder
 from levan.datasets.samples import label_key
-from levan.datasets.sources import Source
+from levan.datasets.sources import Source, find_sources, parsers
 from levan.errors import InputError
 from levan.runs.progress import track
 
@@ -47,6 +49,10 @@ class Matching:
         self.claims: dict[Path, list[Claim]] = {}
         self.lost: list[Claim] = []
         self.outranked: list[Claim] = []
+
+    @property
+    def annotated(self) -> set[Path]:
+        return {image for image, claims in self._found.items() if any(claim.entry.is_annotated for claim in claims)}
 
     def add(self, sources: Sequence[Source]) -> None:
         for source in track(sources, "Reading annotations"):
@@ -98,6 +104,18 @@ class Matching:
             if first.source.is_per_image and _contradict(first.entry, second.entry):
                 raise InputError(f"{first.source.path} and {second.source.path} both describe {image}: remove one")
         return kept
+
+
+def labelled_images(path: Path) -> set[Path]:
+    """The images of which the folder holds people's annotations, in any format. Damaged files are passed over."""
+    folder = Folder(path)
+    readers = parsers(ClassLists(folder, []), actions=False)
+    matching = Matching(folder, list(readers))
+    for source in find_sources(folder, readers)[0]:
+        if source.parser and not source.is_detected:
+            with suppress(InputError):
+                matching.add([source])
+    return matching.annotated
 
 
 def _contradict(first: Entry, second: Entry) -> bool:

@@ -27,8 +27,10 @@ class Selection:
     ----------
     chosen
         The names of the splits; "" holds the images that are in none.
+    images
+        All of their images, annotated or not.
     annotations
-        The entries of each of their images. An image that shows nothing may have none.
+        The entries of each that is annotated. An image that shows nothing may have none.
     missing
         The images that they name and that do not exist.
     """
@@ -76,7 +78,7 @@ class Selection:
 
     def warn_of_unused(self) -> None:
         """Counts every file that has no part in the data set."""
-        claims, chosen, listed = self._matching.claims, set(self._members), self._listed_images
+        claims, chosen, listed = self._matching.claims, set(self.images), self._listed_images
         warn_of(self.missing, "image", "left out as missing")
         warn_of(self._doubtful, "image", "left out, as a label file that matches no image has nearly its name")
         if self._lists:
@@ -84,7 +86,7 @@ class Selection:
         outranked = [claim.source.path for claim in self._matching.outranked]
         warn_of(outranked, "annotation", "not used, as another file describes the same image")
         if self._lists or self.folder.is_file:
-            candidates = self._members + ([] if self.folder.is_file else self.folder.images)
+            candidates = self.images + ([] if self.folder.is_file else self.folder.images)
             candidates = [image for image in dict.fromkeys(candidates) if image in chosen or image not in listed]
         else:
             unread = {source.split for source in self._waiting}
@@ -149,13 +151,13 @@ class Selection:
             return name_key(source.path.stem) in keys if self._lists and source.is_per_image else source.split in splits
 
         self._parse(list(filter(is_needed, self._waiting)))
-        self._members, self.missing = self._from_lists() if self._lists else self._from_entries()
+        self.images, self.missing = self._from_lists() if self._lists else self._from_entries()
         claims = self._matching.claims
-        background = self._background(self._members)
+        background = self._background(self.images)
         self._doubtful = sorted(resembling(self._matching.lost, background) if self._matching.lost else ())
         background -= set(self._doubtful)
         self.annotations: dict[Path, list[Entry]] = {}
-        for image in self._members:
+        for image in self.images:
             entries = [claim.entry for claim in claims.get(image, ()) if claim.entry.is_annotated]
             if entries or image in background:
                 self.annotations[image] = entries

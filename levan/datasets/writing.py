@@ -1,31 +1,53 @@
-"""Detections as a table, JSON, COCO, VOC and YOLO. `name` is the image's name as the file should give it."""
+"""Detections as a table, JSON, CSV, COCO, VOC and YOLO. `name` is the image's name as the file should give it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isnan
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 from xml.etree import ElementTree
 
 import numpy as np
+from numpy.typing import NDArray
 
-from levan.arrays import Floats
+from levan.arrays import Floats, Ints
 
-if TYPE_CHECKING:
-    from levan.dpm.detection.detections import Detections
-
+CSV_HEADINGS = "image", "label", "score", "confidence", "x1", "y1", "x2", "y2", "phrase"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
+class Found(Protocol):
+    """What the writers read of `levan.Detections`, which lies in a higher layer."""
+
+    @property
+    def boxes(self) -> Floats: ...
+    @property
+    def scores(self) -> Floats: ...
+    @property
+    def confidences(self) -> Floats: ...
+    @property
+    def labels(self) -> NDArray[np.str_]: ...
+    @property
+    def phrases(self) -> NDArray[np.str_]: ...
+    @property
+    def parts(self) -> Floats: ...
+    @property
+    def components(self) -> Ints: ...
+    @property
+    def image_size(self) -> tuple[int, int]: ...
+    @property
+    def error(self) -> str | None: ...
+
+
 def table_lines(
-    results: Iterable[tuple[str, "Detections"]], image_width: int, label_width: int, has_phrases: bool
+    results: Iterable[tuple[str, Found]], image_width: int, label_width: int, has_phrases: bool
 ) -> Iterator[str]:
     """A row for each detection as it comes, under a heading if there is any."""
     row = f"{{:{max(5, image_width)}}}  {{:{max(5, label_width)}}}  {{:>6}}  {{:>10}}"
-    row += "  {:>5}" * 4 + "  {}" * has_phrases
+    row += "  {:>5}" * 4 + "  {}" * has_phrases + "\n"
     heading = [row.format("image", "label", "score", "confidence", "x1", "y1", "x2", "y2", "phrase")]
     for name, found in results:
-        for index in range(len(found)):
+        for index in range(len(found.scores)):
             confidence = f"{found.confidences[index]:.2f}".replace("nan", "-")
             figures = f"{found.scores[index]:.3f}", confidence, *map(round, found.boxes[index].tolist())
             yield from heading
@@ -33,14 +55,14 @@ def table_lines(
             heading = []
 
 
-def json_record(name: str, found: "Detections") -> dict[str, Any]:
+def json_record(name: str, found: Found) -> dict[str, Any]:
     """Everything known of one image, as JSON values."""
     width, height = (None, None) if found.error else found.image_size
     columns = {
         "label": found.labels.tolist(),
         "phrase": found.phrases.tolist(),
         "score": _rounded(found.scores, 6),
-        "confidence": [None if isnan(value) else value for value in _rounded(found.confidences, 6)],
+        "confidence": _confidences(found),
         "box": _rounded(found.boxes),
         "component": found.components.tolist(),
         "parts": [[part for part in parts if not isnan(part[0])] for parts in _rounded(found.parts)],
@@ -49,7 +71,14 @@ def json_record(name: str, found: "Detections") -> dict[str, Any]:
     return {"image": name, "width": width, "height": height, "error": found.error, "detections": detections}
 
 
-def coco_document(results: Iterable[tuple[str, "Detections"]], labels: Sequence[str]) -> dict[str, Any]:
+def csv_rows(name: str, found: Found) -> list[list[object]]:
+    """A row for each detection, under CSV_HEADINGS."""
+    columns = found.labels.tolist(), _rounded(found.scores, 6), _confidences(found), _rounded(found.boxes)
+    rows = zip(*columns, found.phrases.tolist(), strict=True)
+    return [[name, label, score, confidence, *box, phrase] for label, score, confidence, box, phrase in rows]
+
+
+def coco_document(results: Iterable[tuple[str, Found]], labels: Sequence[str]) -> dict[str, Any]:
     """A COCO data set whose annotations carry scores, so that they also serve as a COCO results list.
 
     If every image is named by a number of its own, as in COCO and VOC, that is its id. Otherwise ids count from 1.
@@ -74,15 +103,16 @@ def coco_document(results: Iterable[tuple[str, "Detections"]], labels: Sequence[
                     "bbox": [x, y, width, height],
                     "area": round(width * height, 2),
                     "iscrowd": 0,
+                    "segmentation": [],
                     "score": score,
                 }
             )
-    categories = [{"id": index, "name": label} for index, label in enumerate(labels, 1)]
+    categories = [{"id": index, "name": label, "supercategory": ""} for index, label in enumerate(labels, 1)]
     info = {"description": "Detections by levan"}
     return {"info": info, "licenses": [], "images": images, "categories": categories, "annotations": annotations}
 
 
-def voc_text(name: str, found: "Detections") -> str:
+def voc_text(name: str, found: Found) -> str:
     """One image's XML. VOC's boxes are whole pixels, counted from 1, with all edges inclusive."""
     root = ElementTree.Element("annotation")
     _add(root, filename=name)
@@ -96,14 +126,37 @@ def voc_text(name: str, found: "Detections") -> str:
     return ElementTree.tostring(root, "unicode") + "\n"
 
 
-def yolo_text(found: "Detections", labels: Sequence[str]) -> str:
-    """One image's lines, best first: the label's index, then the centre and size as fractions of the image."""
-    boxes = found.boxes / np.tile(found.image_size, 2)
+def voc_results_text(name: str, found: Found, label: str) -> str:
+    """One image's lines in the VOC kit's results file of `label`: its id, the score, and corners counted from 1."""
+    mine = found.labels == label
+    rows = zip(found.scores[mine].tolist(), found.boxes[mine].tolist(), strict=True)
+    return "".join(
+        f"{one_line(name)} {score:.6f} {x1 + 1:.2f} {y1 + 1:.2f} {x2:.2f} {y2:.2f}\n"
+        for score, (x1, y1, x2, y2) in rows
+    )
+
+
+def yolo_text(found: Found, numbers: Mapping[str, int]) -> str:
+    """One image's lines, best first: the class, then the centre and size as fractions of the image.
+
+    `numbers` gives each label's class. A label that it lacks is left out.
+    """
+    boxes = (found.boxes / np.tile(found.image_size, 2)).clip(0, 1)
     rows = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
     return "".join(
-        f"{labels.index(label)} {x:.6f} {y:.6f} {width:.6f} {height:.6f}\n"
-        for label, (x, y, width, height) in zip(found.labels, rows, strict=True)
+        f"{numbers[label]} {x:.6f} {y:.6f} {width:.6f} {height:.6f}\n"
+        for label, (x, y, width, height) in zip(found.labels.tolist(), rows, strict=True)
+        if label in numbers
     )
+
+
+def one_line(text: str) -> str:
+    """`text` for a file in which a line is a record."""
+    return " ".join(text.splitlines()).strip()
+
+
+def _confidences(found: Found) -> list[float | None]:
+    return [None if isnan(value) else value for value in _rounded(found.confidences, 6)]
 
 
 def _add(parent: ElementTree.Element, **children: object) -> None:

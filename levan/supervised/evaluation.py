@@ -99,7 +99,7 @@ class Evaluation:
 
     def plot(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Saves the precision-recall curves as a .png, .svg or .pdf file."""
-        from levan.report.plots import save_precision_recall
+        from levan.images.plots import save_precision_recall
 
         curves = {f"{label} (AP {100 * r.ap:.1f})": (r.curve()[1], r.curve()[0]) for label, r in self.labels.items()}
         save_precision_recall(curves, f"{self.n_images} images, overlap {self.overlap:g}", path, overwrite)

@@ -13,43 +13,17 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from tiles import BOXES, make_workspace
 
 import levan
-from levan.app.cli import main
 from levan.app.timing import score_difference
-from levan.dpm.model import Component, Model
 from levan.images.boxes import iou
-
-BOXES = {"1.png": [40, 24, 104, 88], "more/2.png": [80, 40, 144, 104]}
 
 
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    texture = np.random.default_rng(0).integers(0, 256, (8, 8), np.uint8)
-    texture = Image.fromarray(texture).resize((64, 64), Image.Resampling.BICUBIC)
-    Path("photos/more").mkdir(parents=True)
-    for name, box in BOXES.items():
-        picture = Image.new("RGB", (176, 128), "grey")
-        picture.paste(texture, box)
-        picture.save(f"photos/{name}")
-    features = levan.hog("photos/1.png")[2:10, 4:12]
-    root = features - features.mean(axis=(0, 1))
-    component = Component(2 * root / (root * features).sum(), bias=np.full(2, -1.0))
-    model = Model("a <tile>", (component,), threshold=0.5, provenance={"data": {"images": 1}})
-    levan.Detector([model]).save("tile.levan")
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        output = capsys.readouterr()
-        assert stop.value.code == status, output.err
-        return output
-
-    return run
+    make_workspace("a <tile>")
 
 
 def test_the_table_has_a_row_for_each_detection(run):

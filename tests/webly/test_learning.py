@@ -91,7 +91,7 @@ def test_clutter_is_pruned_and_a_split_phrase_merged(finished):
 
 def test_the_exported_boxes_lie_on_the_objects(finished, world):
     coco = json.loads((finished / "boxes.json").read_text())
-    paths = {image["id"]: (finished / image["file_name"]).resolve() for image in coco["images"]}
+    paths = {image["id"]: (finished / image["source"]).resolve() for image in coco["images"]}
     overlaps = []
     for annotation in coco["annotations"]:
         path, (x, y, width, height) = paths[annotation["image_id"]], annotation["bbox"]
@@ -99,6 +99,12 @@ def test_the_exported_boxes_lie_on_the_objects(finished, world):
         overlaps.append(iou([x, y, x + width, y + height], world.boxes[path])[0, 0])
     assert len(overlaps) > 45
     assert np.mean(overlaps) > 0.7
+
+
+def test_supervision_opens_the_exported_boxes_with_their_photos(finished):
+    supervision = pytest.importorskip("supervision")
+    opened = supervision.DetectionDataset.from_coco(str(finished), str(finished / "boxes.json"))
+    assert len(opened) > 45 and all(image.size and len(found) for _, image, found in opened)
 
 
 def test_excluding_a_phrase_relearns_nothing_else(world, finished, run_copy):

@@ -32,7 +32,7 @@ def command(
     from levan.supervised.evaluation import evaluate
 
     if plot:
-        from levan.report.plots import plot_format
+        from levan.images.plots import plot_format
 
         plot_format(plot)
         check_outputs({plot: "plot"}, inputs=[*model_files(model), dataset], overwrite=overwrite)

@@ -9,15 +9,22 @@ from levan.datasets.writing import coco_document
 from levan.dpm.detection.detections import Detections
 from levan.images.loading import image_size
 from levan.webly.run.folder import Places
+from levan.webly.run.gathered import gather_photos
 from levan.webly.run.results import Example, RunResult
 from levan.webly.similar import VERSION as GRAPH_VERSION
 
 
 def boxes_text(folder: Path, result: RunResult) -> str:
-    """The instances in each training photo, as COCO. File names are relative to the run's folder."""
+    """The instances in each training photo, as COCO. File names are relative to the run's folder.
+
+    Other tools look for photos only below that folder, so those from elsewhere are gathered in it.
+    """
     examples = [example for example in result.examples if example.instances]
-    named = [(Places(folder).name_of(each.photo.path), _as_detections(each, result.concept)) for each in examples]
+    gathered = gather_photos(folder, [example.photo.path for example in examples])
+    named = [(gathered[each.photo.path], _as_detections(each, result.concept)) for each in examples]
     document = coco_document(named, [result.concept])
+    for image, example in zip(document["images"], examples, strict=True):
+        image["source"] = Places(folder).name_of(example.photo.path)
     phrases = [example.phrase for example in examples for _ in example.instances]
     for annotation, phrase in zip(document["annotations"], phrases, strict=True):
         annotation["phrase"] = phrase

@@ -32,6 +32,7 @@ from levan.webly.sources import Photo
 VERSION = 2
 RESULTS, CORRECTIONS, BOXES, REPORT = "run.json", "corrections.json", "boxes.json", "report.html"
 STAGES, DOWNLOADS = "stages", "downloads"
+PHOTOS = ".photos"  # hidden, so that no search of a folder above the run finds the photos twice
 KINDS = {RESULTS: "run", BOXES: "boxes", GRAPH: "graph", REPORT: "report"}
 METHOD = "learned with no boxes"  # in the provenance of a run's detector
 
@@ -108,7 +109,8 @@ def run_files(folder: str | os.PathLike[str]) -> list[Path]:
     if earlier:
         adopt_version_1(folder, KINDS)
     outputs = [folder / name for name, kind in KINDS.items() if is_own_output(folder / name, kind)]
-    others = [folder / name for name in (STAGES, DOWNLOADS, CORRECTIONS, RECORD_NAME) if (folder / name).exists()]
+    names = STAGES, DOWNLOADS, PHOTOS, CORRECTIONS, RECORD_NAME
+    others = [folder / name for name in names if (folder / name).exists()]
     return [*outputs, *others, *([earlier.detector] if earlier and earlier.detector else [])]
 
 

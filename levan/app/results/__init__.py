@@ -1,0 +1,1 @@
+"""Where and how `levan detect` writes what it finds."""
