@@ -46,6 +46,12 @@ def checked(text: str, what: str) -> str:
     return phrase
 
 
+def mentions(text: str, name: str) -> bool:
+    """Whether the words of `name`, or their plural, stand in `text`."""
+    words, wanted = f" {' '.join(words_of(text))} ", " ".join(words_of(name))
+    return any(f" {wanted}{ending} " in words for ending in ("", "s", "es", "'s"))
+
+
 def is_sexual(phrase: str, concept: str) -> bool:
     """Whether a word is sexual, other than the concept's own: a tit is a bird."""
     return any(map(_SEXUAL.fullmatch, _other_words(phrase, concept)))

@@ -10,7 +10,7 @@ from levan.runs.progress import track
 from levan.runs.store import Store, digest
 from levan.web.budget import Batch, duration
 from levan.web.errors import Refused
-from levan.web.phrases import words_of
+from levan.web.phrases import mentions
 from levan.web.search import Hit, ImageSearch
 from levan.web.services import choose
 from levan.webly.queries import SearchSession, credited
@@ -39,7 +39,7 @@ def background_pool(*names: str, search: str | ImageSearch = "commons") -> list[
         if len({topic for topic, *_ in rows}) == len(TOPICS):  # or some were refused, and the next run asks again
             Store(folder).save("pools", _key(service), rows)
     hits = {folder / path: Hit(**hit) for _, path, hit in rows}
-    return [credited(path, hit) for path, hit in hits.items() if not any(_mentions(hit.text, name) for name in names)]
+    return [credited(path, hit) for path, hit in hits.items() if not any(mentions(hit.text, name) for name in names)]
 
 
 def saved_pool(search: ImageSearch) -> list[Row]:
@@ -67,8 +67,3 @@ def _gather_background(search: ImageSearch, folder: Path) -> list[Row]:
         cause = f"{search.name} gave only {len(rows)} background photos"
         raise LevanError(f"{cause}; try again later, or give a folder of photos with --background")
     return rows
-
-
-def _mentions(text: str, name: str) -> bool:
-    words, wanted = f" {' '.join(words_of(text))} ", " ".join(words_of(name))
-    return any(f" {wanted}{ending} " in words for ending in ("", "s", "es", "'s"))

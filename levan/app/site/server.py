@@ -1,145 +1,168 @@
-"""The page's addresses, and the checks that keep other web sites from using them."""
+"""The page's addresses."""
 
-import re
+import io
 import threading
-from collections import Counter
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response, abort, request, send_file
+from PIL import Image
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
+from levan.app.site.access import REPORT_POLICY, protect
+from levan.app.site.review import corrections_version, results_version, review_of
 from levan.app.site.runs import Runs
-from levan.dpm.detection.detector import Detector, load
+from levan.app.site.trial import Trials
 from levan.dpm.files.storage import BUNDLED, bundled_names
 from levan.errors import LevanError
 from levan.images.loading import load_image
-from levan.report.pages import picture_address
+from levan.webly.run.folder import REPORT
 
 MAX_UPLOAD_BYTES = 20_000_000
-MAX_SIDE = 1000
-_LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
-_PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
-# The report holds text from the web, so it gets no origin and can load nothing.
-_REPORT_POLICY = (
-    "sandbox allow-scripts allow-popups allow-popups-to-escape-sandbox; default-src 'none'; img-src data:; "
-    "style-src 'unsafe-inline'; script-src 'unsafe-inline'; frame-ancestors 'self'"
-)
+SMALL_SIDE, LARGE_SIDE = 360, 1200  # of a photo in a grid, and in the editor
+Json = dict[str, Any]
 
 
-def create_app(runs: Runs) -> Flask:
-    """The web application over `runs`."""
+def create_app(runs: Runs, token: str) -> Flask:
+    """The web application over `runs`, for those who have `token`."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD_BYTES
-    app.before_request(_refuse_other_sites)
-    app.after_request(_add_policies)
-    app.register_error_handler(HTTPException, _explain)
-    app.register_error_handler(LevanError, _explain)
-    detecting = threading.Lock()
+    protect(app, token)
+    for kind in HTTPException, LevanError, OSError:
+        app.register_error_handler(kind, _explain)
+    app.add_url_rule("/", "page", lambda: app.send_static_file("index.html"))
+    correcting = threading.Lock()  # a correction reads its file and writes it back
+    _add_runs(app, runs)
+    _add_review(app, runs, correcting)
+    _add_trials(app, runs, correcting)
+    return app
 
-    def folder_of(name: str) -> Path:
-        """Only a name that the listing gives is ever joined to a path."""
-        return runs.folder / name if name in runs.all() else abort(404, "there is no such run")
 
-    def detectors() -> dict[str, Path]:
-        learned = {f"learned/{name}": model for name in runs.all() if (model := runs.model(name))}
-        return learned | {f"bundled/{name}": BUNDLED / f"{name}.levan" for name in bundled_names()}
-
-    @app.get("/")
-    def page() -> Response:
-        return app.send_static_file("index.html")
-
+def _add_runs(app: Flask, runs: Runs) -> None:
     @app.get("/runs")
-    def list_runs() -> dict[str, Any]:
+    def list_runs() -> Json:
         listed = [
-            {"name": name, "concept": run.concept, "pos": run.pos, "state": run.state}
+            {"name": name, "concept": run.concept, "state": run.state, "is_relearning": run.relearn}
             for name, run in runs.all().items()
         ]
-        return {"runs": listed, "detectors": list(detectors()), "max_upload_bytes": MAX_UPLOAD_BYTES}
+        defaults = {"features": runs.options.features, "images": str(runs.options.images or "")}
+        return {"runs": listed, "detectors": list(_detectors(runs)), "max_upload_bytes": MAX_UPLOAD_BYTES} | defaults
 
     @app.post("/runs")
-    def add_run() -> dict[str, str]:
-        return {"name": runs.add(request.form.get("concept", ""), request.form.get("pos", "noun"))}
+    def add_run() -> Json:
+        field = request.form.get
+        features = field("features", runs.options.features)
+        return {"name": runs.add(field("concept", ""), field("pos", "noun"), features, field("images", ""))}
 
     @app.get("/runs/<name>")
-    def show_run(name: str) -> dict[str, Any]:
-        has_report, model = (folder_of(name) / "report.html").is_file(), runs.model(name)
-        variations = (
-            Counter(component.phrase for component in _detector(model).components if not component.is_mirror)
-            if model
-            else {}
-        )
+    def show_run(name: str) -> Json:
+        folder = _folder(runs, name)
         return {
             "log": runs.log(name),
-            "report": has_report,
-            "model": bool(model),
-            "variations": list(variations.items()),
+            "has_report": (folder / REPORT).is_file(),
+            "has_model": bool(runs.model(name)),
+            "results": results_version(folder),
+            "corrections": corrections_version(folder),
         }
 
     @app.post("/runs/<name>/stop")
-    def stop_run(name: str) -> dict[str, str]:
-        runs.stop(folder_of(name).name)
-        return {"name": name}
+    def stop_run(name: str) -> Json:
+        runs.stop(_folder(runs, name).name)
+        return {}
+
+    @app.post("/runs/<name>/learn")
+    def learn_again(name: str) -> Json:
+        runs.learn_again(_folder(runs, name).name)
+        return {}
+
+    @app.delete("/runs/<name>")
+    def delete_run(name: str) -> Json:
+        return {"left": runs.delete(_folder(runs, name).name)}
 
     @app.get("/runs/<name>/model")
     def download_model(name: str) -> Response:
-        model = runs.model(folder_of(name).name) or abort(404, "this run has no model yet")
+        model = runs.model(_folder(runs, name).name) or abort(404, "this run has no model yet")
         return send_file(model, "application/octet-stream", as_attachment=True)
 
     @app.get("/runs/<name>/report")
     def show_report(name: str) -> Response:
-        if not (path := folder_of(name) / "report.html").is_file():
+        if not (path := _folder(runs, name) / REPORT).is_file():
             abort(404, "this run has no report yet")
         response = send_file(path)
-        response.headers["Content-Security-Policy"] = _REPORT_POLICY
+        response.headers["Content-Security-Policy"] = REPORT_POLICY
         return response
 
+
+def _add_review(app: Flask, runs: Runs, correcting: threading.Lock) -> None:
+    @app.get("/runs/<name>/results")
+    def show_results(name: str) -> Json:
+        return review_of(_folder(runs, name)).summary()
+
+    @app.get("/runs/<name>/groups/<key>")
+    def list_items(name: str, key: str) -> Json:
+        return {"items": review_of(_folder(runs, name)).items(key)}
+
+    @app.get("/runs/<name>/groups/<key>/cover")
+    def show_cover(name: str, key: str) -> Response:
+        return _jpeg(review_of(_folder(runs, name)).cover(key))
+
+    @app.get("/runs/<name>/photos/<photo>")
+    def show_photo(name: str, photo: str) -> Response:
+        path = review_of(_folder(runs, name)).photo(photo)
+        return _jpeg(Image.fromarray(load_image(path, LARGE_SIDE if "large" in request.args else SMALL_SIDE)))
+
+    @app.get("/runs/<name>/corrections")
+    def list_corrections(name: str) -> Json:
+        return review_of(_folder(runs, name)).corrections()
+
+    @app.post("/runs/<name>/corrections")
+    def correct(name: str) -> Json:
+        review, order = review_of(_folder(runs, name)), request.get_json()
+        with correcting:
+            review.correct(order if isinstance(order, dict) else {})
+            return review.corrections()
+
+
+def _add_trials(app: Flask, runs: Runs, correcting: threading.Lock) -> None:
+    trials = Trials()
+
     @app.post("/detect")
-    def detect() -> dict[str, Any]:
-        model = detectors().get(request.args.get("detector", "")) or abort(404, "there is no such detector")
-        photo = request.get_data()
-        with detecting:  # one photo at a time bounds the memory
-            found = _detector(model).detect(load_image(photo, MAX_SIDE))
-            picture = picture_address(found.plot(), quality=90)
-        rows = zip(found.labels, found.phrases, found.scores.tolist(), found.boxes.tolist(), strict=True)
-        return {
-            "picture": picture,
-            "found": [
-                {"label": label, "phrase": phrase, "score": score, "box": box} for label, phrase, score, box in rows
-            ],
-        }
+    def detect() -> Json:
+        model = _detectors(runs).get(request.args.get("detector", "")) or abort(404, "there is no such detector")
+        return trials.detect(model, request.get_data())
 
-    return app
+    @app.get("/trials/<trial>/picture")
+    def show_picture(trial: str) -> Response:
+        return _jpeg(trials.picture(trial, request.args.get("least", 0.0, float)))
+
+    @app.post("/runs/<name>/false-alarms/<trial>/<int:row>")
+    def mark_false_alarm(name: str, trial: str, row: int) -> Json:
+        with correcting:
+            trials.mark_false_alarm(trial, row, _folder(runs, name))
+        return {}
 
 
-def _detector(path: Path) -> Detector:
-    return _loaded(path, path.stat().st_mtime_ns)
+def _folder(runs: Runs, name: str) -> Path:
+    """Only a name that the listing gives is ever joined to a path."""
+    return runs.folder / name if name in runs.all() else abort(404, "there is no such run")
 
 
-@lru_cache(maxsize=4)
-def _loaded(path: Path, version: int) -> Detector:
-    return load(path)
+def _detectors(runs: Runs) -> dict[str, Path]:
+    learned = {f"learned/{name}": model for name in runs.all() if (model := runs.model(name))}
+    return learned | {f"bundled/{name}": BUNDLED / f"{name}.levan" for name in bundled_names()}
 
 
-def _refuse_other_sites() -> None:
-    # Another site can point a name of its own at 127.0.0.1, but the Host header then gives it away.
-    if not _LOCAL_HOST.fullmatch(host := request.headers.get("Host", "")):
-        abort(403, "this page answers only at 127.0.0.1 and localhost")
-    is_foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
-    if request.headers.get("Origin", f"http://{host}") != f"http://{host}" or (is_foreign and request.path != "/"):
-        abort(403, "other sites may not use this page")
+def _jpeg(picture: Image.Image) -> Response:
+    """The browser may keep it, since the page puts the results' version in a picture's address."""
+    picture.save(encoded := io.BytesIO(), "JPEG", quality=88)
+    return Response(encoded.getvalue(), mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
 
 
-def _add_policies(response: Response) -> Response:
-    response.headers.setdefault("Content-Security-Policy", _PAGE_POLICY)
-    response.headers.update({"X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"})
-    return response
-
-
-def _explain(error: Exception) -> tuple[dict[str, str | None], int]:
+def _explain(error: Exception) -> Response | tuple[Json, int]:
     if isinstance(error, RequestEntityTooLarge):
         return {"error": f"an upload may have at most {MAX_UPLOAD_BYTES:,} bytes"}, 413
-    if isinstance(error, HTTPException):
-        return {"error": error.description}, error.code or 500
-    return {"error": str(error)}, 400
+    if not isinstance(error, HTTPException):
+        return {"error": str(error)}, 400
+    if request.path == "/":  # a person reads this one
+        return Response(error.description, error.code, mimetype="text/plain")
+    return {"error": error.description}, error.code or 500

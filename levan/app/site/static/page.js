@@ -1,143 +1,153 @@
-// Text from users and from the web is only ever set as textContent.
-const $ = (id) => document.getElementById(id);
-const make = (tag, properties, ...children) => {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-};
-const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-const OFFLINE = "The server does not answer. Start levan serve again, and its runs will go on.";
+// The list of runs, the run that is chosen, and the view of it that the address names. The server is asked every second.
+import { $, OFFLINE, action, ask, linkTo, make, route, runPath, showMessage, shown, whenChanged } from "./common.js";
+import { setCorrections } from "./corrections.js";
+import { detect, showDetectors } from "./trial.js";
+import { verdictElements } from "./verdict.js";
+import { VIEWS } from "./views.js";
 
-let listing = { runs: [], detectors: [] };
-let photo = null;
-let turn = 0;
-const drawn = new Map();
+const TITLES = { variations: "Variations", mistakes: "Mistakes", phrases: "Phrases", corrections: "Corrections", try: "Try a photo" };
 
-// Redrawing what has not changed would close menus and lose the reader's place.
-function whenChanged(part, value, draw) {
-  if (drawn.get(part) === JSON.stringify(value)) return;
-  drawn.set(part, JSON.stringify(value));
-  draw();
-}
+let listing = null;
+let view = { id: null };
+const scrolls = new Map(); // where the reader left each view
 
-function showError(text) {
-  $("error").textContent = text;
-  $("error").hidden = !text;
-}
+const isBusy = (run) => ["queued", "running"].includes(run.state);
+const chosenRun = () => listing.runs.find((run) => run.name === route()[0]) ?? listing.runs.at(-1) ?? null;
+const stateOf = (run) => (run.state === "running" ? (run.is_relearning ? "relearning" : "learning") : run.state);
 
-async function ask(path, options) {
-  const response = await fetch(path, options).catch(() => Promise.reject(new Error(OFFLINE)));
-  const answer = await response.json().catch(() => ({ error: response.statusText }));
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
-}
-
-const action = (work) => async (event) => {
-  event.preventDefault();
-  showError("");
-  await work(event).catch((error) => showError(error.message));
-};
-
-const linkTo = (name) => `#${encodeURIComponent(name)}`;
-const pathOf = (run) => `/runs/${encodeURIComponent(run.name)}`;
-const chosenRun = () => listing.runs.find((run) => linkTo(run.name) === location.hash) ?? listing.runs.at(-1);
-const titleOf = (run) => (["", "noun"].includes(run.pos) ? run.concept : `${run.concept} (${run.pos})`);
-
-function drawListing(chosen) {
+function drawListing() {
   $("no-runs").hidden = listing.runs.length > 0;
-  whenChanged("runs", [listing.runs, chosen?.name], () => {
-    const items = listing.runs.map((run) => {
-      const state = make("span", { className: `state ${run.state}` }, run.state);
-      const link = make("a", { href: linkTo(run.name), ariaCurrent: String(run === chosen) }, titleOf(run), state);
-      return make("li", {}, link);
-    });
-    $("runs").replaceChildren(...items);
-  });
-  whenChanged("detectors", listing.detectors, () => {
-    const before = $("detector").value;
-    const options = listing.detectors.map((id) => {
-      return new Option(id.replace(/^(\w+)\/(.*)/, "$2 ($1)"), id, false, id === before);
-    });
-    $("detector").replaceChildren(...(options.length ? options : [new Option("No detector yet", "")]));
-  });
+  whenChanged($("runs"), [listing.runs, shown.run?.name], () =>
+    listing.runs.map((run) => {
+      const folder = run.name.replaceAll("_", " ") !== run.concept && make("small", { className: "quiet" }, run.name);
+      const state = run.state !== "done" && make("small", { className: `state ${run.state}` }, stateOf(run));
+      const properties = { href: linkTo(run.name), ariaCurrent: String(run.name === shown.run.name) };
+      return make("li", {}, make("a", properties, make("span", {}, run.concept, folder), state));
+    }),
+  );
 }
 
 function drawRun(run, details) {
-  const isBusy = ["queued", "running"].includes(run.state);
+  document.title = `${run.concept} · levan`;
+  $("concept").textContent = run.concept;
+  $("features").textContent = { hog: "HOG", deep: "deep" }[shown.results?.features] ?? "";
+  Object.assign($("state"), { textContent: stateOf(run), className: `state ${run.state}` });
+  $("stop").hidden = !isBusy(run);
+  const canLearn = !isBusy(run) && (run.state !== "done" || Boolean(shown.results));
+  Object.assign($("relearn"), { hidden: !canLearn, textContent: details.has_model ? "Relearn" : "Resume" });
+  Object.assign($("report"), { hidden: !details.has_report, href: `${runPath()}/report` });
+  Object.assign($("model"), { hidden: !details.has_model, href: `${runPath()}/model` });
+
   const lastLine = details.log.at(-1) ?? "";
-  $("concept").textContent = titleOf(run);
-  Object.assign($("state"), { textContent: run.state, className: `state ${run.state}` });
-  $("stop").hidden = !isBusy;
-  $("resume").hidden = isBusy || run.state === "done";
-  Object.assign($("model"), { hidden: !details.model, href: `${pathOf(run)}/model` });
   const status = { queued: "Waiting for its turn.", running: lastLine || "Starting.", failed: lastLine }[run.state];
+  $("activity").hidden = run.state === "done";
   Object.assign($("status"), { textContent: status ?? "", className: run.state });
-  const [, done, total] = details.log.slice(-5).map((line) => line.match(/: (\d+) of (\d+)$/)).findLast(Boolean) ?? [];
   $("progress").hidden = run.state !== "running";
-  if (total) $("progress").value = done / total;
-  else $("progress").removeAttribute("value");
-  whenChanged("log", details.log, () => ($("log").textContent = details.log.join("\n")));
-  $("learned").hidden = !details.variations.length;
-  whenChanged("variations", details.variations, () => {
-    const items = details.variations.map(([phrase, count]) => {
-      return make("li", {}, phrase, make("span", { className: "quiet" }, ` ${counted(count, "component")}`));
-    });
-    $("variations").replaceChildren(...items);
-  });
-  $("report").hidden = !details.report;
-  whenChanged("report", [run.name, run.state, details.report], () => {
-    if (details.report) $("report").src = `${pathOf(run)}/report`;
-  });
+  whenChanged($("log"), details.log, () => [details.log.join("\n")]);
+  whenChanged($("verdict"), [run.name, shown.results?.version], () => (details.has_model && shown.results ? verdictElements(shown.results) : []));
 }
 
-async function refresh() {
-  try {
-    listing = await ask("/runs");
-    const run = chosenRun();
-    drawListing(run);
-    const details = run && (await ask(pathOf(run)));
-    if (run?.name !== chosenRun()?.name) return;
-    if (run) drawRun(run, details);
-    $("run").hidden = !run;
-    if ($("error").textContent === OFFLINE) showError("");
-  } catch (error) {
-    showError(error.message);
+function chosenTab() {
+  const tab = route()[1];
+  return !shown.results ? "try" : Object.hasOwn(TITLES, tab) ? tab : "variations";
+}
+
+function drawTabs() {
+  const { results, corrections, run } = shown;
+  const counts = { variations: results?.variations.length, phrases: results?.phrases.length, corrections: corrections?.entries.length };
+  whenChanged($("tabs"), [run?.name, chosenTab(), counts], () =>
+    (results ? Object.keys(TITLES) : ["try"]).map((tab) => {
+      const count = counts[tab] > 0 && make("small", { className: "quiet" }, ` ${counts[tab]}`);
+      return make("a", { href: linkTo(run?.name ?? "", tab), ariaCurrent: String(tab === chosenTab()) }, TITLES[tab], count);
+    }),
+  );
+  $("unlearned").hidden = !corrections?.is_unlearned || isBusy(run);
+}
+
+async function drawView() {
+  const [tab, key] = [chosenTab(), route()[2]];
+  const id = JSON.stringify([shown.run?.name, shown.results?.version, tab, key]);
+  if (id === view.id) return;
+  scrolls.set(view.id, scrollY);
+  view = { id, run: shown.run?.name, ...(await VIEWS[tab]?.(key)) };
+  view.update?.();
+  $("editor").close();
+  $("view").replaceChildren(...(view.elements ?? []));
+  $("trial").hidden = tab !== "try";
+  $("notice").textContent = shown.results?.notice ?? "";
+  scrollTo(0, scrolls.get(id) ?? Math.min(scrollY, $("tabs").offsetTop - 16));
+}
+
+async function load() {
+  const isFirst = !listing;
+  listing = await ask("/runs");
+  if (isFirst) {
+    $("learn").features.querySelector(`[value=${listing.features}]`).defaultSelected = true;
+    if (listing.images) $("learn").images.placeholder = `Those in ${listing.images}`;
   }
+  const run = chosenRun();
+  const details = run && (await ask(runPath(run)));
+  const isSame = run?.name === shown.run?.name && details?.results === (shown.results?.version ?? null);
+  if (!isSame) {
+    const part = (name) => ask(`${runPath(run)}/${name}`).catch((error) => showMessage(error.message) ?? null);
+    const results = details?.results ? await part("results") : null;
+    const corrections = results && ((await part("corrections")) ?? { entries: [] });
+    Object.assign(shown, { run, results, corrections });
+    // Variations are numbered anew by each relearning.
+    if (run && run.name === view.run && route()[1] === "variations") history.replaceState(null, "", linkTo(run.name));
+    view.update = null;
+  } else if (shown.results && details.corrections !== shown.corrections.version) {
+    setCorrections(await ask(`${runPath(run)}/corrections`));
+  }
+  shown.run = run;
+  drawListing();
+  $("run").hidden = !run;
+  if (run) drawRun(run, details);
+  drawTabs();
+  await drawView();
+  await showDetectors(listing);
+  if ($("message").textContent === OFFLINE) showMessage("");
 }
 
-async function learn(fields) {
-  const { name } = await ask("/runs", { method: "POST", body: new URLSearchParams(fields) });
-  location.hash = linkTo(name);
+// One at a time, or an older answer could be drawn over a newer one.
+let loading = Promise.resolve();
+const refresh = () => (loading = loading.then(load).catch((error) => showMessage(error.message)));
+const post = (path) => ask(`${runPath()}/${path}`, { method: "POST" }).then(refresh);
+
+async function deleteRun(run) {
+  $("question-title").textContent = `Delete the run of “${run.concept}”?`;
+  $("question").returnValue = "";
+  $("question").showModal();
+  await new Promise((resolve) => ($("question").onclose = resolve));
+  if ($("question").returnValue !== "delete") return;
+  await (loading = loading.then(async () => {
+    const { left } = await ask(runPath(run), { method: "DELETE" }).catch((error) => showMessage(error.message) ?? { left: [] });
+    if (left.length) showMessage(`The run is deleted. Files of yours are still in its folder: ${left.join(", ")}.`, false);
+  }));
   await refresh();
 }
 
-async function detect(file) {
-  photo = file ?? photo;
-  if (!photo) return;
-  const mine = ++turn;
-  $("result").hidden = true;
-  if (!$("detector").value) throw new Error("There is no detector yet. Learn a concept first.");
-  if (photo.size > listing.max_upload_bytes) {
-    throw new Error(`A photo may have at most ${listing.max_upload_bytes / 1e6} MB.`);
-  }
-  const query = new URLSearchParams({ detector: $("detector").value });
-  const { picture, found } = await ask(`/detect?${query}`, { method: "POST", body: photo });
-  if (mine !== turn) return;
-  $("picture").src = picture;
-  $("summary").textContent = found.length ? counted(found.length, "detection") : "Nothing found.";
-  const items = found.map(({ label, phrase, score }) => make("li", {}, `${phrase || label}, score ${score.toFixed(2)}`));
-  $("found").replaceChildren(...items);
-  $("result").hidden = false;
-}
-
-$("learn").onsubmit = action((event) => learn(new FormData(event.target)).then(() => event.target.reset()));
-$("resume").onclick = action(() => learn({ concept: chosenRun().concept, pos: chosenRun().pos }));
-$("stop").onclick = action(() => ask(`${pathOf(chosenRun())}/stop`, { method: "POST" }).then(refresh));
-$("photo").onchange = action((event) => detect(event.target.files[0]));
-$("detector").onchange = action(() => detect());
+$("learn").onsubmit = action(async ({ target: form }) => {
+  const { name } = await ask("/runs", { method: "POST", body: new URLSearchParams(new FormData(form)) });
+  form.reset();
+  form.querySelector("details").open = false;
+  location.hash = linkTo(name);
+});
+$("relearn").onclick = $("unlearned").lastChild.onclick = action(() => post("learn").then(() => scrollTo(0, 0)));
+$("stop").onclick = action(() => post("stop"));
+$("delete").onclick = action(() => deleteRun(shown.run));
 document.ondragover = (event) => event.preventDefault();
-document.ondrop = action((event) => detect(event.dataTransfer.files[0]));
+document.ondrop = action(async ({ dataTransfer: { files: [file] } }) => {
+  if (!file) return;
+  location.hash = linkTo(shown.run?.name ?? "", "try");
+  await detect(file);
+});
+document.addEventListener("corrected", () => {
+  view.update?.();
+  drawTabs();
+});
 window.onhashchange = refresh;
+history.replaceState(null, "", `/${location.hash}`); // the token has become a cookie, and stays out of screenshots
 
 (async function poll() {
   await refresh();
