@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -110,10 +111,11 @@ class VideoReader:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path, self._container = Path(path), _open(Path(path))
         self.damage: str | None = None
-        self._stream = self._container.streams.best("video")
-        if not isinstance(self._stream, av.VideoStream) or self._stream.codec_context is None:
+        stream = self._container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             self._container.close()
             raise InputError(f"cannot read {self.path}: it holds no video that can be decoded")
+        self._stream: av.VideoStream = stream
         # Frame threads report damage late, so the frames before it could not be told from those after.
         self._stream.codec_context.thread_type = "SLICE"
         self._stream.codec_context.options = dict(_DECODER_OPTIONS)
@@ -167,7 +169,7 @@ class VideoReader:
             self.damage = "it is damaged"
         yield from self._delayed_frames(last_time, packet and packet.pts)
 
-    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+    def _packets(self) -> Iterator["av.Packet[Any]"]:
         """The whole packets of the video from its first key frame, since a recording may begin between two."""
         has_begun, reached = False, 0.0
         for packet in self._container.demux():

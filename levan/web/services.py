@@ -6,7 +6,7 @@ import re
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count as numbers
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urljoin
@@ -299,7 +299,7 @@ def _json_object(body: bytes) -> dict[str, Any]:
     return answer if isinstance(answer, dict) else {}
 
 
-SERVICES = {"commons": Commons, "openverse": Openverse, "searxng": SearXNG}
+SERVICES: dict[str, Callable[[], ImageSearch]] = {"commons": Commons, "openverse": Openverse, "searxng": SearXNG}
 
 
 def choose(search: str | ImageSearch) -> ImageSearch:

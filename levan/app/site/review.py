@@ -17,8 +17,9 @@ from levan.images.loading import image_size, load_image
 from levan.runs.store import digest
 from levan.webly.run import corrections as kinds
 from levan.webly.run.corrections import Correction, Corrections
-from levan.webly.run.folder import CORRECTIONS, GRAPH, RESULTS, read_run
+from levan.webly.run.folder import CORRECTIONS, RESULTS, read_run
 from levan.webly.run.results import Example, Instance, Verdict
+from levan.webly.similar import FILE_NAME as GRAPH
 
 TILE_SIZE = 160, 120  # of each of the four instances on a variation's cover
 CROP_MARGIN = 0.06

@@ -17,7 +17,8 @@ from levan.errors import InputError, LevanError
 from levan.files.writing import safe_name, write_text
 from levan.web.ngrams import TAGS
 from levan.web.phrases import checked
-from levan.webly.run.folder import GRAPH, read_arguments, run_files
+from levan.webly.run.folder import read_arguments, run_files
+from levan.webly.similar import FILE_NAME as GRAPH
 
 logger = logging.getLogger(__name__)
 
