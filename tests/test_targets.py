@@ -12,6 +12,7 @@ from levan import _core
 
 KERNEL_TESTS = ["dpm/test_kernels.py", "dpm/test_byte_kernels.py", "dpm/test_golden.py", "svm/test_solver.py"]
 KERNEL_TESTS += ["svm/test_estimators.py::test_kernel_objective_matches_liblinear", "codebook/test_kernels.py"]
+KERNEL_TESTS += ["dpm/test_window_kernels.py"]
 
 
 def run_python(target, *arguments):

@@ -84,6 +84,7 @@ inline Checkpoint python_signals() {
 void bind_features(py::module_& module);
 void bind_placements(py::module_& module);
 void bind_detect(py::module_& module);
+void bind_windows(py::module_& module);
 void bind_codebook(py::module_& module);
 
 }  // namespace levan

@@ -20,5 +20,6 @@ PYBIND11_MODULE(_core, module) {
   bind_features(module);
   bind_placements(module);
   bind_detect(module);
+  bind_windows(module);
   bind_codebook(module);
 }

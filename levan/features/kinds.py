@@ -3,10 +3,11 @@
 from typing import Any
 
 from levan.errors import InputError
+from levan.features.deep.channels import Deep
 from levan.features.hog import Hog
 from levan.features.interface import Features
 
-KINDS: dict[str, type[Features]] = {kind.name: kind for kind in (Hog,)}
+KINDS: dict[str, type[Features]] = {kind.name: kind for kind in (Hog, Deep)}
 
 
 def features_named(name: str, /, **fields: Any) -> Features:

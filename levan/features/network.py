@@ -18,6 +18,7 @@ from levan.features.deep.weights import import_extra, read_weights, weights_path
 
 PATCH_SIZE, WIDTH = 14, 384
 MAX_PATCHES = 10_000  # time grows with their square
+PASS_BYTES = 60_000_000  # the memory of one pass at the usual size
 RANGES = Path(__file__).with_name("deep") / "ranges.safetensors"
 _SPECIAL_TOKENS, _POSITION_GRID = 5, 37
 
@@ -65,11 +66,15 @@ def grid_shape(shape: tuple[int, ...], side: float) -> tuple[int, int]:
     return rows, columns
 
 
+def scaled_to_grid(pixels: Bytes, rows: int, columns: int) -> Bytes:
+    size = columns * PATCH_SIZE, rows * PATCH_SIZE
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=3))
+
+
 def graph_inputs(pixels: Bytes, rows: int, columns: int) -> dict[str, Any]:
     if min(rows, columns) < 1 or rows * columns > MAX_PATCHES:
         raise InputError(f"the network takes 1 to {MAX_PATCHES:,} patches at once, got {rows} x {columns}")
-    size = columns * PATCH_SIZE, rows * PATCH_SIZE
-    scaled = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=3))
+    scaled = scaled_to_grid(pixels, rows, columns)
     patches = scaled.reshape(rows, PATCH_SIZE, columns, -1).swapaxes(1, 2).reshape(1, rows * columns, -1)
     return {"patches": patches, "to_rows": _resampling(rows), "to_columns": _resampling(columns)}
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,14 @@ from levan.dpm.detection.detector import Detector
 from levan.dpm.model import Model
 from levan.dpm.training.calibration import calibrated
 from levan.errors import InputError
+from levan.features.deep.channels import Deep
 from levan.images.identity import photo_ids
 from levan.images.listing import list_images
 from levan.images.loading import ImageLike
 from levan.parallel.threads import one_blas_thread
 from levan.runs.progress import track
 from levan.supervised.checkpoints import Checkpoints
+from levan.supervised.deep import DeepRecipe
 from levan.supervised.hog import train_hog
 from levan.supervised.options import Options, Trained
 from levan.supervised.training_set import TooFewBoxes, TrainingSet, read_sizes, training_set
@@ -33,8 +36,6 @@ Background = str | os.PathLike[str] | Iterable[ImageLike] | None
 
 logger = logging.getLogger(__name__)
 
-# By the name of the features.
-RECIPES: dict[str, Callable[[TrainingSet, Options], Trained]] = {"hog": train_hog}
 TRIAL_PHOTOS = 50
 # A model is for photos as large as this share of its own are, but small ones, such as crops, say nothing of that.
 PHOTO_SIDE_QUANTILE, LEAST_PHOTO_SIDE = 0.9, 500
@@ -101,6 +102,7 @@ def train(
 def _train_labels(samples: Sequence[Sample], labels: Sequence[str], options: Options, may_skip: bool) -> list[Model]:
     """With `may_skip`, a label that has too few boxes is reported and left out, unless all are."""
     sizes = read_sizes(samples)
+    recipe = _recipe((training_set(samples, sizes, label) for label in labels), options)
     ids = photo_ids((sample.image for sample in track(samples, "Reading photos")), options.n_jobs)
     checkpoints = Checkpoints(samples, ids, options)
     models, refusals = [], []
@@ -109,7 +111,7 @@ def _train_labels(samples: Sequence[Sample], labels: Sequence[str], options: Opt
             logger.info("Resuming: %r is already trained", label)
         else:
             try:
-                trained = RECIPES[options.features](training_set(samples, sizes, label), options)
+                trained = recipe(training_set(samples, sizes, label))
             except TooFewBoxes as error:
                 if not may_skip or len(refusals) == len(labels) - 1:
                     raise
@@ -122,6 +124,11 @@ def _train_labels(samples: Sequence[Sample], labels: Sequence[str], options: Opt
         models.append(model)
     checkpoints.remove(labels)
     return models
+
+
+def _recipe(sets: Iterable[TrainingSet], options: Options) -> Callable[[TrainingSet], Trained]:
+    """What trains each label of these sets. Deep models share their features, so that recipe sees all sets first."""
+    return DeepRecipe(sets, options) if options.features == Deep.name else partial(train_hog, options=options)
 
 
 def _finished(trained: Trained, training_photos: Ints) -> Model:

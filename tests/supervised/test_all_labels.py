@@ -38,7 +38,7 @@ def test_a_data_set_gives_one_detector_of_its_labels(detector):
 
 
 def test_an_interrupted_run_resumes(folder, detector, tmp_path, monkeypatch, caplog):
-    started, recipe = [], training.RECIPES["hog"]
+    started, recipe = [], training.train_hog
 
     def interrupted_once(data, options):
         started.append(data.label)
@@ -46,7 +46,7 @@ def test_an_interrupted_run_resumes(folder, detector, tmp_path, monkeypatch, cap
             raise KeyboardInterrupt
         return recipe(data, options)
 
-    monkeypatch.setitem(training.RECIPES, "hog", interrupted_once)
+    monkeypatch.setattr(training, "train_hog", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         levan.train(folder)
     levan.train(folder).save(tmp_path / "resumed")

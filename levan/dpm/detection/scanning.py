@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from levan.arrays import Bytes
 from levan.dpm.detection.hog_scanning import HogEngine
 from levan.dpm.detection.placements import EVERYWHERE, Engine, Placements, Query
+from levan.dpm.detection.window_scanning import WindowEngine
 from levan.dpm.model import Model
 
 # By the name of the features. Each is built from the models and `fast`.
-ENGINES: dict[str, Callable[[Sequence[Model], bool], Engine]] = {"hog": HogEngine}
+ENGINES: dict[str, Callable[[Sequence[Model], bool], Engine]] = {"hog": HogEngine, "deep": WindowEngine}
 
 
 class Scanner:

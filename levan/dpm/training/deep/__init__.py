@@ -1,0 +1,1 @@
+"""Training a model on deep features, from boxes that people drew or that levan found."""
