@@ -58,7 +58,7 @@ class Orientation:
         if not hasattr(_this_thread, "scaler"):  # setting one up costs as much as using it
             _this_thread.scaler = VideoReformatter()
         width, height = size[::-1] if self.is_transposed else size
-        options = {"interpolation": "BICUBIC", "src_color_range": frame.color_range, "threads": 1}
+        options = {"interpolation": "AREA", "src_color_range": frame.color_range, "threads": 1}
         pixels = _this_thread.scaler.reformat(frame, width, height, "rgb24", **options).to_ndarray()
         turned = pixels.transpose(1, 0, 2) if self.is_transposed else pixels
         return np.ascontiguousarray(turned[:: self.y_step, :: self.x_step])
