@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from math import inf, log
 from typing import Any
 
 import numpy as np
@@ -161,7 +162,9 @@ class Model:
     threshold : float
         The score above which detections are reported by default.
     calibration : (slope, intercept) or None
-        A detection is right with probability `1 / (1 + exp(-slope * score - intercept))`.
+        A detection is right with probability `max_confidence / (1 + exp(-slope * score - intercept))`.
+    max_confidence : float
+        The share of even the best detections that are right.
     cell_size, interval : int
         Pixels to a root cell, and pyramid levels to an octave.
     extra_octave : bool
@@ -198,6 +201,7 @@ class Model:
     photo_side: int | None = None
     training_photos: Ints = field(default_factory=lambda: np.zeros(0, np.uint32))
     part_of: str = ""
+    max_confidence: float = 1.0
 
     def __post_init__(self) -> None:
         check_totals(len(self.components), sum(component.n_weights for component in self.components))
@@ -226,9 +230,20 @@ class Model:
         numbers = [self.threshold, *(self.calibration or (1, 0))]
         if np.shape(numbers) != (3,) or not _is_moderate(np.array(numbers)) or numbers[1] <= 0:
             raise InputError("the threshold must be finite, and the calibration a positive slope and an intercept")
+        if not 0 < self.max_confidence <= 1:
+            raise InputError(f"the greatest confidence must be above 0 and at most 1, got {self.max_confidence}")
 
     def __repr__(self) -> str:
         return f"<Model of {self.label} with {len(self.components)} components on {self.features.name} features>"
+
+    def score_at(self, confidence: float) -> float:
+        """The score that has this confidence: -inf for 0, and inf for `max_confidence` or more."""
+        if self.calibration is None:
+            raise InputError(f"the model of {self.label} is not calibrated and has no confidences: use a threshold")
+        if not 0 < confidence < self.max_confidence:
+            return inf if confidence else -inf
+        slope, intercept = self.calibration
+        return (log(confidence / (self.max_confidence - confidence)) - intercept) / slope
 
     @property
     def mirror_pairs(self) -> Ints:

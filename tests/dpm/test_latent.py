@@ -126,9 +126,21 @@ def test_parts_cover_the_strongest_weights():
     assert sorted(star.anchors.tolist()) == [[0, 0], [12, 6]]
 
 
-def test_calibration_recovers_the_curve():
+@pytest.mark.parametrize("ceiling", [0.8, 1])
+def test_calibration_recovers_the_curve(model, ceiling):
     rng = np.random.default_rng(0)
-    scores = rng.uniform(-1, 1, 20_000)
-    assert fit_calibration(scores, rng.random(20_000) < 1 / (1 + np.exp(-3 * scores - 0.5))) == pytest.approx(
-        (3, 0.5), abs=0.1
-    )
+    scores = rng.uniform(-1, 2, 40_000)
+    curve = fit_calibration(scores, rng.random(40_000) < ceiling / (1 + np.exp(-3 * scores - 0.5)))
+    assert curve[:2] == pytest.approx((3, 0.5), abs=0.15)
+    assert curve.ceiling == pytest.approx(ceiling, abs=0.015)
+    threshold = curve.applied_to(model).threshold
+    assert ceiling / (1 + np.exp(-3 * threshold - 0.5)) == pytest.approx(0.5, abs=0.02)
+
+
+def test_confidences_stay_under_the_ceiling(model, image):
+    detector = levan.Detector([replace(model, calibration=(9.0, 3.0), max_confidence=0.8)])
+    found = detector.detect(image, threshold=-1)
+    assert_allclose(found.confidences, 0.8 / (1 + np.exp(-9 * found.scores - 3)), rtol=1e-4)
+    cut = float(np.median(found.confidences))
+    assert_array_equal(detector.detect(image, confidence=cut).scores, found.scores[found.confidences >= cut])
+    assert not detector.detect(image, confidence=0.81)

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from math import inf, log
+from math import inf
 from numbers import Real
 from typing import Any, TypedDict
 
@@ -73,9 +73,5 @@ class Options:
         """The final score that a detection of this model must exceed, at the least."""
         if self.confidence is None:
             return model.threshold if self.threshold is None else self.threshold
-        if model.calibration is None:
-            raise InputError(f"the model of {model.label} is not calibrated and has no confidences: use a threshold")
-        slope, intercept = model.calibration
-        confidence = min(self.confidence, 1 - 1e-6)  # which float32 may round to 1
-        log_odds = log(confidence / (1 - confidence)) if confidence else -inf
-        return max((log_odds - intercept) / slope - _ROUNDING, -inf if self.threshold is None else self.threshold)
+        score = model.score_at(self.confidence * (1 - 1e-6)) - _ROUNDING  # float32 may round a confidence up
+        return max(score, -inf if self.threshold is None else self.threshold)

@@ -27,6 +27,7 @@ class PostProcessor:
         self._finest_cells = np.array([model.finest_cell for model in models])
         self._usual_pixels = np.array([max(USUAL_PIXELS, (model.photo_side or 0) ** 2) for model in models])
         self._calibrations = np.array([model.calibration or (np.nan, np.nan) for model in models], np.float32)
+        self._max_confidences = np.array([model.max_confidence for model in models])
         self._slopes = np.array([model.calibration[0] if model.calibration else USUAL_SLOPE for model in models])
 
     def finish(
@@ -52,7 +53,7 @@ class PostProcessor:
         """NaN where the model is not calibrated."""
         slopes, intercepts = self._calibrations[found.models].T
         log_odds = slopes * found.scores + intercepts - self._log_surplus(found, size)
-        return np.asarray((1 + np.tanh(log_odds / 2)) / 2, np.float32)
+        return np.asarray(self._max_confidences[found.models] * (1 + np.tanh(log_odds / 2)) / 2, np.float32)
 
     def _log_surplus(self, found: Placements, size: tuple[int, int]) -> Floats:
         """By how much the log odds of each placement fall because its level is so fine.

@@ -1,8 +1,13 @@
-"""From scores to the chance of being right: a logistic curve through held-out detections (Platt, 1999)."""
+"""From scores to the chance of being right: a logistic curve through held-out detections (Platt, 1999).
+
+The curve rises to a ceiling below 1, since even the best detections are at times duplicates or badly placed. A plain
+logistic curve gives 97% to detections of people of which 83% are right.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -23,8 +28,25 @@ Judge = Callable[[Photo, Floats, Floats], tuple[Bools, Bools]]
 LEAST_SCORE = -1.0  # of the detections that are judged
 # With less than this held out, a curve says more about its prior than about the detector.
 LEAST_OBJECTS, LEAST_PHOTOS = 20, 15
-# A few examples only nudge the usual curve; a few hundred override it.
-_PRIOR_DEVIATIONS = np.array([0.3, 0.3])  # of the slope's logarithm, and of the midpoint
+# The prior, on the slope's logarithm, the midpoint and the ceiling's log odds. A few examples only nudge it, and a few
+# hundred override it.
+_PRIOR_MEANS = np.array([np.log(USUAL_SLOPE), USUAL_MIDPOINT, 3.0])
+_PRIOR_DEVIATIONS = np.array([0.4, 0.3, 1.0])
+_BOUNDS = (-3, 4), (None, None), (0.5, 10)
+
+
+class Curve(NamedTuple):
+    """A detection is right with probability `ceiling / (1 + exp(-slope * score - intercept))`."""
+
+    slope: float
+    intercept: float
+    ceiling: float
+
+    def applied_to(self, model: Model, with_confidences: bool = True) -> Model:
+        """`model` with its threshold at even odds."""
+        model = replace(model, calibration=(self.slope, self.intercept), max_confidence=self.ceiling)
+        model = replace(model, threshold=model.score_at(0.5))
+        return model if with_confidences else replace(model, calibration=None, max_confidence=1.0)
 
 
 @storable
@@ -64,9 +86,8 @@ def judge_photos(model: Model, photos: Sequence[Photo], indices: Ints, judge: Ju
     return Outcomes.joined(filter(None, track(judged, "Detecting in held-out photos", len(chosen))))
 
 
-def calibrated(model: Model, outcomes: Outcomes, weights: Floats | None = None) -> Model:
+def calibrated(model: Model, outcomes: Outcomes) -> Model:
     """`model` with its threshold at even odds, and with confidences if enough was held out to make them true."""
-    slope, intercept = fit_calibration(outcomes.scores, outcomes.is_right, weights)
     is_enough = outcomes.n_objects >= LEAST_OBJECTS and outcomes.n_photos >= LEAST_PHOTOS
     if not is_enough:
         logger.warning(
@@ -74,20 +95,29 @@ def calibrated(model: Model, outcomes: Outcomes, weights: Floats | None = None) 
             "and there were %d and %d",
             *(model.label, LEAST_OBJECTS, LEAST_PHOTOS, outcomes.n_objects, outcomes.n_photos),
         )
-    return replace(model, threshold=-intercept / slope, calibration=(slope, intercept) if is_enough else None)
+    return fit_calibration(outcomes.scores, outcomes.is_right).applied_to(model, is_enough)
 
 
-def fit_calibration(scores: Floats, is_right: Bools, weights: Floats | None = None) -> tuple[float, float]:
-    """The slope and intercept of the logistic curve through held-out detections. The slope is always positive."""
-    signs, usual = np.where(is_right, 1.0, -1.0), np.array([np.log(USUAL_SLOPE), USUAL_MIDPOINT])
+def fit_calibration(scores: Floats, is_right: Bools, weights: Floats | None = None) -> Curve:
+    """The most probable curve through held-out detections. Its slope is always positive."""
     counts = np.ones(len(scores)) if weights is None else weights
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        slope, oddity = np.exp(point[0]), (point - usual) / _PRIOR_DEVIATIONS
-        margins = signs * slope * (scores - point[1])
-        errors = counts * expit(-margins)
-        gradient = np.array([-errors @ margins, slope * errors @ signs])
-        return oddity @ oddity / 2 - counts @ log_expit(margins), gradient + oddity / _PRIOR_DEVIATIONS
+        slope, midpoint, ceiling = np.exp(point[0]), point[1], expit(point[2])
+        log_odds = slope * (scores - midpoint)
+        losses, by_log_odds, by_ceiling = log_losses(log_odds, ceiling, is_right)
+        gradient = [counts @ (by_log_odds * log_odds), -slope * counts @ by_log_odds, counts @ by_ceiling]
+        oddity = (point - _PRIOR_MEANS) / _PRIOR_DEVIATIONS
+        return oddity @ oddity / 2 + counts @ losses, gradient + oddity / _PRIOR_DEVIATIONS
 
-    log_slope, midpoint = minimize(loss, usual, jac=True, bounds=[(-3, 4), (None, None)]).x
-    return float(np.exp(log_slope)), float(-np.exp(log_slope) * midpoint)
+    log_slope, midpoint, ceiling_log_odds = minimize(loss, _PRIOR_MEANS, jac=True, bounds=_BOUNDS).x
+    return Curve(float(np.exp(log_slope)), float(-np.exp(log_slope) * midpoint), float(expit(ceiling_log_odds)))
+
+
+def log_losses(log_odds: Floats, ceiling: float, is_right: Bools) -> tuple[Floats, Floats, Floats]:
+    """Each detection's log loss under the curve, and its derivatives by `log_odds` and by the ceiling's log odds."""
+    confidences = ceiling * expit(log_odds)
+    complements = np.maximum(1 - confidences, 1e-12)
+    losses = -np.where(is_right, np.log(ceiling) + log_expit(log_odds), np.log(complements))
+    by_log_confidence = np.where(is_right, -1, confidences / complements)
+    return losses, by_log_confidence * expit(-log_odds), by_log_confidence * (1 - ceiling)

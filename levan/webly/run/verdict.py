@@ -28,15 +28,15 @@ def calibrated(model: Model, trials: Trials) -> Model:
     hits = trials.best[trials.best[:, 4] > LEAST_SCORE, 4]
     n_background = 2 * len(trials.photos) * (1 / PREVALENCE - 1)
     alarms = trials.alarms[:, 4]
-    slope, intercept = fit_calibration(
+    curve = fit_calibration(
         np.concatenate([hits, shrunk_scores, alarms]),
         np.concatenate([np.ones(len(hits), bool), is_right, np.zeros(len(alarms), bool)]),
         np.repeat([1, n_background / len(trials.background)], [len(hits) + len(shrunk_scores), len(alarms)]),
     )
     # A few photos cannot show the rare high false alarms, so the odds fall in proportion to the shortfall.
-    intercept += float(np.log(min(1, len(trials.background) / AMPLE_BACKGROUND)))
+    intercept = curve.intercept + float(np.log(min(1, len(trials.background) / AMPLE_BACKGROUND)))
     is_enough = len(trials.photos) >= LEAST_OBJECTS and len(trials.background) >= LEAST_PHOTOS
-    return replace(model, calibration=(slope, intercept) if is_enough else None, threshold=-intercept / slope)
+    return curve._replace(intercept=intercept).applied_to(model, is_enough)
 
 
 def give_verdict(model: Model, trials: Trials) -> Verdict:
