@@ -3,6 +3,8 @@
 import ctypes
 import os
 import threading
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +15,10 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from levan.arrays import Bytes, Floats
-from levan.errors import InputError
+from levan.errors import InputError, LevanError
 from levan.features.deep.weights import import_extra, read_weights, weights_path
+from levan.files.cache import cache_folder
+from levan.files.writing import atomic_write
 
 PATCH_SIZE, WIDTH = 14, 384
 MAX_PATCHES = 10_000  # time grows with their square
@@ -48,7 +52,7 @@ class Network:
 
     def load(self, threads: int = 1) -> None:
         """Gets ready now, or raises the `LevanError` that says what is missing."""
-        _sessions.get(self.quantised, threads)
+        _sessions.get(self, threads)
 
     def tokens(self, pixels: Bytes, side: float = 448, threads: int = 1) -> Tokens:
         """The tokens of an RGB image that is scaled to a longer side of about `side` pixels."""
@@ -56,7 +60,7 @@ class Network:
 
     def tokens_on(self, pixels: Bytes, rows: int, columns: int, threads: int = 1) -> Tokens:
         """The tokens of an RGB image that is scaled to this many patches."""
-        (tokens,) = _sessions.get(self.quantised, threads).run(["tokens"], graph_inputs(pixels, rows, columns))[0]
+        (tokens,) = _sessions.get(self, threads).run(["tokens"], graph_inputs(pixels, rows, columns))[0]
         return Tokens(tokens[_SPECIAL_TOKENS:].reshape(rows, columns, WIDTH), tokens[0].copy())
 
 
@@ -96,12 +100,26 @@ def start_session(graph: bytes, threads: int) -> Any:
     return runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def _graph(quantised: bool) -> bytes:
+def _graph(network: Network) -> bytes:
+    """The serialised graph. Building it is most of a command's start, so the quantised one is kept, with a checksum."""
+    import_extra("onnxruntime")
+    weights, kept = weights_path(), cache_folder() / "network" / network.name
+    origin = f"{weights.resolve()} {weights.stat().st_size} {weights.stat().st_mtime_ns}".encode(errors="replace")
+
+    def checksum(graph: bytes) -> bytes:
+        return zlib.crc32(graph, zlib.crc32(origin)).to_bytes(4)
+
+    with suppress(OSError), kept.open("rb") as file:
+        if file.read(4) == checksum(graph := file.read()):
+            return graph
     import_extra("onnx")
     from levan.features.deep.graph import build_graph
 
-    graph = build_graph(read_weights(weights_path()), load_file(RANGES) if quantised else None)
-    return bytes(graph.SerializeToString())
+    graph = build_graph(read_weights(weights), load_file(RANGES) if network.quantised else None).SerializeToString()
+    if network.quantised:
+        with suppress(OSError, LevanError), atomic_write(kept) as file:  # a cache that is read-only only costs time
+            file.writelines([checksum(graph), graph])
+    return graph
 
 
 class _Sessions:
@@ -111,12 +129,12 @@ class _Sessions:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._started: dict[tuple[bool, int], Any] = {}
+        self._started: dict[tuple[Network, int], Any] = {}
 
-    def get(self, quantised: bool, threads: int) -> Any:
+    def get(self, network: Network, threads: int) -> Any:
         with self._lock:
-            key = quantised, threads
-            self._started[key] = self._started.pop(key, None) or start_session(_graph(quantised), threads)
+            key = network, threads
+            self._started[key] = self._started.pop(key, None) or start_session(_graph(network), threads)
             if len(self._started) > self.MOST:
                 del self._started[next(iter(self._started))]
             return self._started[key]

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ import pytest
 
 from levan.errors import InputError, LevanError
 from levan.features.deep.weights import read_weights, weights_path
-from levan.features.network import Network, grid_shape
+from levan.features.network import Network, _graph, grid_shape
 from levan.images.loading import load_image
 
 REFERENCE = Path(__file__).with_name("reference")
@@ -105,3 +106,15 @@ def test_a_failed_download_shows_the_size_tells_the_hub_nothing_and_says_what_to
     assert "88 MB" in child.stderr
     assert "set LEVAN_NETWORK" in child.stdout and child.stdout.count("\n") == 1
     assert seen and not any("private" in str(headers) or "torch" in str(headers) for headers in seen)
+
+
+def test_the_kept_graph_is_built_again_once_it_or_the_weights_are_damaged(network, tmp_path, monkeypatch):
+    shutil.copy(weights_path(), tmp_path / "model.safetensors")
+    monkeypatch.setenv("LEVAN_NETWORK", str(tmp_path))
+    monkeypatch.setenv("LEVAN_CACHE", str(tmp_path))
+    graph, kept = _graph(network), tmp_path / "network" / network.name
+    kept.write_bytes(kept.read_bytes()[:-1000] + bytes(1000))
+    assert _graph(network) == graph
+    os.truncate(tmp_path / "model.safetensors", 1000)
+    with pytest.raises(LevanError, match="is damaged"):
+        _graph(network)

@@ -5,8 +5,10 @@ import pickle
 import numpy as np
 import pytest
 from drawn import draw_picture
+from PIL import Image
 
 import levan
+from levan.app.commands import show
 from levan.images.boxes import iou
 
 KINDS = "cart", "kite"
@@ -41,3 +43,11 @@ def test_a_saved_or_pickled_detector_gives_the_same_detections(detector, tmp_pat
         found = copy.detect(image, threshold=-1, n_jobs=1)
         np.testing.assert_array_equal(found.scores, expected.scores)
         np.testing.assert_array_equal(found.boxes, expected.boxes)
+
+
+def test_show_draws_and_describes_a_deep_model(detector, tmp_path, capsys):
+    detector.save(tmp_path / "both.levan")
+    show.command(str(tmp_path / "both.levan"), tmp_path / "both.png")
+    assert "deep features, of the photo at 448 pixels" in capsys.readouterr().out
+    red, _, blue = np.array(Image.open(tmp_path / "both.png").convert("RGB"), int).T
+    assert (red > blue + 100).mean() > 0.01 and (blue > red + 100).mean() > 0.01

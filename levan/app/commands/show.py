@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -14,6 +14,7 @@ from levan.files.writing import safe_name
 
 if TYPE_CHECKING:
     from levan.dpm.model import Component, Model
+    from levan.features.deep.channels import Deep
 
 
 def command(
@@ -24,8 +25,9 @@ def command(
     most: Annotated[int, typer.Option(min=1, help="Draw no more components than this.")] = 60,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw a model's roots, parts and deformation costs, and print what it was trained on."""
+    """Draw a model's filters, with any parts and their deformation costs, and print what it was trained on."""
     from levan.images.saving import save_picture
+    from levan.report.deep_templates import deep_picture
     from levan.report.templates import component_picture, contact_sheet
 
     if out and out.suffix.lower() != ".png":
@@ -37,23 +39,34 @@ def command(
     originals = [(one, n, c) for one in models for n, c in enumerate(one.components) if not c.is_mirror]
     originals = originals or [(one, 0, one.components[0]) for one in models]
     drawn = originals[:most]
-    captions = [f"{one.label} {n}: {_summary(component)}" for one, n, component in drawn]
-    sheet = contact_sheet([component_picture(component) for _, _, component in drawn], captions)
+    captions = [f"{one.label} {n}: {_summary(one, component)}" for one, n, component in drawn]
+    pictures = [(deep_picture if _is_deep(one) else component_picture)(component) for one, _, component in drawn]
+    sheet = contact_sheet(pictures, captions)
     save_picture(sheet, out, "model picture", overwrite=overwrite)
-    print(f"\nDrew the root, parts and deformation costs of {len(drawn)} of {len(originals)} shapes in {out}")
+    what = "filters" if any(map(_is_deep, models)) else "root, parts and deformation costs"
+    print(f"\nDrew the {what} of {len(drawn)} of {len(originals)} shapes in {out}")
 
 
 def _describe(model: "Model") -> Iterator[str]:
     calibration = "calibrated" if model.calibration else "not calibrated"
     yield f"{model.label}: default threshold {model.threshold:.2f}, {calibration}"
-    yield f"  cells of {model.cell_size} pixels, {model.interval} levels an octave"
+    if _is_deep(model):
+        yield f"  deep features, of the photo at {cast('Deep', model.features).side} pixels"
+    else:
+        yield f"  cells of {model.cell_size} pixels, {model.interval} levels an octave"
     for index, component in enumerate(model.components):
-        yield f"  component {index}: {f'mirror of {index - 1}' if component.is_mirror else _summary(component)}"
+        yield f"  component {index}: {f'mirror of {index - 1}' if component.is_mirror else _summary(model, component)}"
     yield "  origin:" if model.provenance else "  origin: not recorded"
     yield from _outline(model.provenance, "    ")
 
 
-def _summary(component: "Component") -> str:
+def _is_deep(model: "Model") -> bool:
+    return model.features.name == "deep"
+
+
+def _summary(model: "Model", component: "Component") -> str:
+    if _is_deep(model):
+        return ", ".join(filter(None, [component.phrase, "any shape; red is for, blue against"]))
     rows, columns = component.root.shape[:2]
     return ", ".join(filter(None, [component.phrase, f"{columns}x{rows} cells", f"{len(component.parts)} parts"]))
 

@@ -125,18 +125,21 @@ class Head:
 
     def channel_map(self, inputs: Floats) -> Floats:
         """The (rows, columns, 48) map that windows are pooled from."""
-        probabilities = self.probabilities(inputs)
-        on_object = np.maximum(1 - probabilities[..., 0], np.float32(1e-6))
-        values = np.empty((*on_object.shape, MAP_CHANNELS), np.float32)
-        values[..., :OBJECT_CHANNEL] = REGION_GAIN * probabilities[..., 1:]
-        for offset, power in enumerate([on_object, np.sqrt(on_object), np.square(np.square(on_object))]):
-            values[..., OBJECT_CHANNEL + offset] = OBJECT_GAIN * power
+        values = np.empty((*inputs.shape[:2], MAP_CHANNELS), np.float32)
+        values[..., : -1 - LEADING] = channel_values(self.probabilities(inputs))
         values[..., -1 - LEADING : -1] = TOKEN_GAIN * inputs[..., :LEADING]
         values[..., -1] = CONSTANT_GAIN
         return values
 
     def scene_score(self, encoding: Encoding) -> float:
         return float((self._scene[:-1] * encoding.summary).sum() / STEPS + self._scene[-1])
+
+
+def channel_values(probabilities: Floats) -> Floats:
+    """A map's first channels, from the head's outputs."""
+    on_object = np.maximum(1 - probabilities[..., :1], np.float32(1e-6))
+    powers = [OBJECT_GAIN * power for power in (on_object, np.sqrt(on_object), np.square(np.square(on_object)))]
+    return np.concatenate([REGION_GAIN * probabilities[..., 1:], *powers], axis=-1)
 
 
 def head_inputs(codes: ArrayLike) -> Floats:
