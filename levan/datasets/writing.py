@@ -34,6 +34,8 @@ class Found(Protocol):
     @property
     def components(self) -> Ints: ...
     @property
+    def named_parts(self) -> NDArray[np.object_]: ...
+    @property
     def image_size(self) -> tuple[int, int]: ...
     @property
     def error(self) -> str | None: ...
@@ -51,7 +53,8 @@ def table_lines(
             confidence = f"{found.confidences[index]:.2f}".replace("nan", "-")
             figures = f"{found.scores[index]:.3f}", confidence, *map(round, found.boxes[index].tolist())
             yield from heading
-            yield row.format(name, found.labels[index], *figures, found.phrases[index])
+            parts = ", ".join(part.phrase for part in found.named_parts[index])
+            yield row.format(name, found.labels[index], *figures, found.phrases[index] + f" with {parts}" * bool(parts))
             heading = []
 
 
@@ -68,6 +71,12 @@ def json_record(name: str, found: Found) -> dict[str, Any]:
         "parts": [[part for part in parts if not isnan(part[0])] for parts in _rounded(found.parts)],
     }
     detections = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    for detection, parts in zip(detections, found.named_parts, strict=True):
+        if parts:
+            detection["named_parts"] = [
+                {"phrase": part.phrase, "box": _rounded(np.array(part.box)), "score": round(float(part.score), 6)}
+                for part in parts
+            ]
     return {"image": name, "width": width, "height": height, "error": found.error, "detections": detections}
 
 

@@ -19,15 +19,26 @@ def areas(boxes: ArrayLike) -> Floats:
 
 def intersections(a: ArrayLike, b: ArrayLike) -> Floats:
     """The area that each box of `a` shares with each of `b`, shaped (len(a), len(b))."""
-    first, second = as_boxes(a)[:, None], as_boxes(b)[None]
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    return np.asarray(sides.clip(0).prod(axis=2))
+    return _shared_areas(as_boxes(a)[:, None], as_boxes(b)[None])
 
 
 def iou(a: ArrayLike, b: ArrayLike) -> Floats:
     """Intersection over union of each box of `a` with each of `b`, shaped (len(a), len(b))."""
-    shared = intersections(a, b)
-    return np.asarray(shared / np.maximum(areas(a)[:, None] + areas(b) - shared, np.finfo(float).tiny))
+    return _over_union(intersections(a, b), areas(a)[:, None] + areas(b))
+
+
+def paired_iou(a: ArrayLike, b: ArrayLike) -> Floats:
+    """Intersection over union of each box of `a` with the one in the same row of `b`."""
+    return _over_union(_shared_areas(as_boxes(a), as_boxes(b)), areas(a) + areas(b))
+
+
+def _shared_areas(first: Floats, second: Floats) -> Floats:
+    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
+    return np.asarray(sides.clip(0).prod(axis=-1))
+
+
+def _over_union(shared: Floats, summed: Floats) -> Floats:
+    return np.asarray(shared / np.maximum(summed - shared, np.finfo(float).tiny))
 
 
 def clip(boxes: Floats, size: tuple[int, int]) -> Floats:

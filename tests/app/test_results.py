@@ -171,8 +171,8 @@ def test_supervision_opens_the_data_set(prelabelled):
 
 def test_datumaro_opens_the_data_set_and_the_coco_file(run, prelabelled):
     dataset = pytest.importorskip("datumaro").Dataset
-    Path("annotations").mkdir()
-    run("detect tile.levan photos --format coco -o annotations/instances_default.json")
+    shutil.copytree("photos", "images/default")
+    run("detect tile.levan images/default --format coco -o annotations/instances_default.json")
     opened = dataset.import_from("set", "yolo")
     assert {item.id: [np.round(box.points).tolist() for box in item.annotations] for item in opened} == prelabelled
     opened = dataset.import_from("annotations/instances_default.json", "coco_instances")
