@@ -2,9 +2,12 @@
 
 The rounds are those of training with boxes. A positive may lie anywhere near its instance, but stays with its own
 component, or the strongest would take all.
+
+Aligned instances are what HOG finds most rigid, which for a thing that bends may be only its head. So a few shape
+components also learn each photo's salient box, grouped by aspect alone.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,16 +20,25 @@ from levan.dpm.training.photos import Photo
 from levan.dpm.training.trainer import LatentTrainer, Positives, Round
 from levan.errors import InputError
 from levan.images.boxes import clip
+from levan.images.loading import load_image
 from levan.parallel.threads import thread_map
 from levan.runs.store import storable
+from levan.webly.collecting import SIDE
 from levan.webly.common.screening import MAX_SIDE
 from levan.webly.hog.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
-from levan.webly.hog.augmenting import cut_off
+from levan.webly.hog.augmenting import cut_off, has_plain_backdrop, pasted, with_border
 from levan.webly.hog.bias_calibration import bias_shifts
+from levan.webly.hog.clustering import shape_clusters
+from levan.webly.hog.foreground import saliency_maps, salient_box
 from levan.webly.recipe import Training
+
+Variation = Callable[[Bytes, Floats, np.random.Generator], tuple[Bytes, Floats]]
 
 HELD_OUT_BACKGROUND = 0.2
 CACHE_BYTES = 2e8
+IMAGES_A_SHAPE, MOST_SHAPE_IMAGES = 60, 600
+SHAPE_OVERLAP = 0.68  # of a positive with its salient box, which keeps it from shrinking to the most rigid piece
+SCENES = 24  # background photos that product shots are pasted on
 CHECKED_WEIGHT = 3  # how many located instances a person's box counts as
 
 
@@ -37,6 +49,7 @@ class TrainedCluster:
 
     components: list[Component]
     instances: Instances
+    shape_components: list[Component]
 
 
 def train_family(
@@ -58,31 +71,37 @@ def train_family(
     """
     rng = np.random.default_rng(seed)
     found = found.renumbered(found.in_use())
-    if not found.in_use():
+    if not (n_aligned := len(found.in_use())):
         raise InputError(f"no component has {MIN_INSTANCES} instances")
     checked = np.zeros(len(images), bool) if checked is None else checked
-    trusted = np.concatenate([found.best_of(owner, settings.trusted) for owner in found.in_use()])
-    trusted = trusted[~checked[trusted]]
+    surrounded = rng.permutation(
+        np.intersect1d(_trusted(found, checked, settings), np.flatnonzero(~held_out & ~checked))
+    )
+    photos, seen, unseen = _negatives(images, found, surrounded, background, hard_negatives, settings, rng)
 
-    # The rest of a positive photo is negative. That keeps the photos' style, and pieces of the object, from scoring.
-    surrounded = rng.permutation(trusted[~held_out[trusted]])[: int(settings.own_negatives * len(background))]
-    surroundings = [Photo(images[row], found.boxes[[row]] * frame(images[row])) for row in surrounded]
-    photos = [*background, *surroundings, *hard_negatives]
-    unseen = rng.permutation(len(background))[: int(HELD_OUT_BACKGROUND * len(background))]
-    first_hard = len(photos) - len(hard_negatives)
-    seen = np.r_[first_hard : len(photos), rng.permutation(np.setdiff1d(range(first_hard), unseen))]
+    shape_rows, shapes = _shape_instances(images, found, checked, settings.shape_components, rng)
+    sources = np.r_[np.arange(len(images)), shape_rows]
+    both = Instances.joined([found, replace(shapes, owners=np.where(shapes.owners < 0, -1, shapes.owners + n_aligned))])
+    positives = _NearInstances(
+        images=[images[row] for row in sources],
+        found=both,
+        rows=_trusted(both, checked[sources], settings),
+        held_out=held_out[sources],
+        overlaps=np.repeat([settings.overlap, SHAPE_OVERLAP], [len(images), len(shape_rows)]),
+        scenes=[load_image(background[index].image, SIDE) for index in seen[seen < len(background)][:SCENES]],
+        unseen_background=[background[index] for index in unseen],
+        settings=replace(settings, random_state=seed),
+        n_jobs=n_jobs,
+    )
+    first = paired(fit_roots(positives.images, both, settings.root_area), padding=None)
+    model = LatentTrainer(photos, positives, positives.settings, CACHE_BYTES, n_jobs).train(first, seen, unseen, rng)
 
-    rows = np.r_[trusted, np.flatnonzero(checked).repeat(CHECKED_WEIGHT)]
-    unseen_photos = [background[index] for index in unseen]
-    positives = _NearInstances(images, found, rows, held_out, unseen_photos, settings, seed, n_jobs)
-    trainer = LatentTrainer(photos, positives, replace(settings, random_state=seed), CACHE_BYTES, n_jobs)
-    model = trainer.train(paired(fit_roots(images, found, settings.root_area), padding=None), seen, unseen, rng)
-
-    final = positives.instances(model)
-    if not (used := final.in_use()):
+    components = [each.rescaled(1, shift) for each, shift in zip(model.components[::2], positives.shifts, strict=True)]
+    final = positives.instances(model, len(images))
+    if not (used := [owner for owner in final.in_use() if owner < n_aligned]):
         raise InputError(f"no component kept {MIN_INSTANCES} instances")
-    components = [model.components[2 * owner].rescaled(1, positives.shifts[owner]) for owner in used]
-    return TrainedCluster(components, final.renumbered(used))
+    shape_components = [each.rescaled(1, -settings.shape_penalty) for each in components[n_aligned:]]
+    return TrainedCluster([components[owner] for owner in used], final.renumbered(used), shape_components)
 
 
 def final_model(components: Sequence[Component], size_prior: float) -> Model:
@@ -97,7 +116,43 @@ def final_model(components: Sequence[Component], size_prior: float) -> Model:
     return replace(model, extra_octave=True, interval=INTERVAL, voting=True, photo_side=MAX_SIDE)
 
 
-@dataclass
+def _trusted(found: Instances, checked: Bools, settings: Training) -> Ints:
+    """The rows of the positives: each component's better instances, and each checked one several times."""
+    rows = np.concatenate([found.best_of(owner, settings.trusted) for owner in found.in_use()])
+    return np.r_[rows[~checked[rows]], np.flatnonzero(checked).repeat(CHECKED_WEIGHT)].astype(int)
+
+
+def _negatives(
+    images: Sequence[Bytes],
+    found: Instances,
+    surrounded: Ints,
+    background: Sequence[Photo],
+    hard_negatives: Sequence[Photo],
+    settings: Training,
+    rng: np.random.Generator,
+) -> tuple[list[Photo], Ints, Ints]:
+    """The photos to mine, the order in which to do so, and the background that is unseen until the last round."""
+    # The rest of a positive photo is negative. That keeps the photos' style, and pieces of the object, from scoring.
+    rows = surrounded[: int(settings.own_negatives * len(background))]
+    photos = [*background, *(Photo(images[row], found.boxes[[row]] * frame(images[row])) for row in rows)]
+    unseen = rng.permutation(len(background))[: int(HELD_OUT_BACKGROUND * len(background))]
+    seen = rng.permutation(np.setdiff1d(range(len(photos)), unseen))
+    return [*photos, *hard_negatives], np.r_[len(photos) + np.arange(len(hard_negatives)), seen], unseen
+
+
+def _shape_instances(
+    images: Sequence[Bytes], found: Instances, checked: Bools, most: int, rng: np.random.Generator
+) -> tuple[Ints, Instances]:
+    """The images that the shape components learn from, and the salient or checked box of each."""
+    rows = np.union1d(rng.permutation(len(images))[:MOST_SHAPE_IMAGES], np.flatnonzero(checked))
+    if not (count := min(most, len(rows) // IMAGES_A_SHAPE)):
+        return rows[:0], found[:0]
+    chosen = [images[row] for row in rows]
+    salient = np.array([salient_box(saliency) for saliency in saliency_maps(chosen)])
+    return rows, shape_clusters(chosen, np.where(checked[rows, None], found.boxes[rows], salient), count, rng)
+
+
+@dataclass(kw_only=True)
 class _NearInstances(Positives):
     """The positives of these `rows` of `found`. Before the last round it also measures each component's bias."""
 
@@ -105,45 +160,55 @@ class _NearInstances(Positives):
     found: Instances
     rows: Ints
     held_out: Bools
+    overlaps: Floats
+    scenes: Sequence[Bytes]
     unseen_background: Sequence[Photo]
     settings: Training
-    seed: int
     n_jobs: int | None
 
     def place(self, model: Model, round_: Round) -> Iterator[tuple[int, Placements]]:
         rows = self.rows if round_.stage == "final" else self.rows[~self.held_out[self.rows]]
         # Only an instance that is plain to see can still be recognised with a piece missing.
         to_cut = rows[self.found.scores[rows] > self.settings.cut_above]
-        placements = self._best(model, rows) + self._best(model, to_cut, cut=True)
-        return ((0, placed) for placed in placements if len(placed))
+        to_paste = rows[[self.settings.paste and has_plain_backdrop(self.images[row]) for row in rows]]
+        variations = (rows, self._maybe_bordered), (to_cut, cut_off), (to_paste, self._pasted)
+        return ((0, each) for chosen, vary in variations for each in self._best(model, chosen, vary) if len(each))
 
     def refine(self, model: Model) -> Model:
         self.shifts: Floats = bias_shifts(model, self.unseen_background, self.settings.bias_calibration, self.n_jobs)
         return model
 
-    def instances(self, model: Model) -> Instances:
-        """Where the model places each positive."""
-        final, rows = Instances.unowned(len(self.images)), np.unique(self.rows)
-        for row, placed in zip(rows, self._best(model, rows), strict=True):
+    def instances(self, model: Model, count: int) -> Instances:
+        """Where the model places the positive of each of the first `count` images."""
+        final, rows = Instances.unowned(count), np.unique(self.rows[self.rows < count])
+        for row, placed in zip(rows, self._best(model, rows, lambda pixels, box, _: (pixels, box)), strict=True):
             if len(placed):
                 final.boxes[row] = clip(placed.windows / frame(self.images[row]), (1, 1))[0]
                 final.owners[row], final.flipped[row] = divmod(placed.components[0], 2)
                 final.scores[row] = placed.scores[0]
         return final
 
-    def _best(self, model: Model, rows: Ints, cut: bool = False) -> list[Placements]:
+    def _maybe_bordered(self, pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
+        return with_border(pixels, box) if rng.random() < self.settings.bordered else (pixels, box)
+
+    def _pasted(self, pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
+        pixels, box = with_border(pixels, box)
+        return pasted(pixels, self.scenes[rng.integers(len(self.scenes))]), box
+
+    def _best(self, model: Model, rows: Ints, vary: Variation) -> list[Placements]:
         """Each instance's best placement near its box: of its own component, or of any if it has none."""
         pairs = [model.components[first : first + 2] for first in range(0, len(model.components), 2)]
-        scanners = [training_scanner([replace(model, components=pair, padding=model.overhang)]) for pair in pairs]
-        any_component = training_scanner([model]) if (self.found.owners[rows] < 0).any() else scanners[0]
+        by_owner = {owner: pairs[owner] if owner >= 0 else model.components for owner in set(self.found.owners[rows])}
+        scanners = {
+            owner: training_scanner([replace(model, components=components, padding=model.overhang)])
+            for owner, components in by_owner.items()
+        }
 
         def best(row: int) -> Placements:
-            pixels, owner, overlap = self.images[row], int(self.found.owners[row]), self.settings.overlap
-            box = self.found.boxes[row] * frame(pixels)
-            if cut:
-                pixels, box = cut_off(pixels, box, np.random.default_rng([self.seed, row]))
-            scanner = scanners[owner] if owner >= 0 else any_component
-            placed = scanner.scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)[:1]
+            pixels, owner, overlap = self.images[row], int(self.found.owners[row]), float(self.overlaps[row])
+            rng = np.random.default_rng([self.settings.random_state, row])
+            pixels, box = vary(pixels, self.found.boxes[row] * frame(pixels), rng)
+            placed = scanners[owner].scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)[:1]
             return replace(placed, components=placed.components + 2 * max(owner, 0))
 
         return list(thread_map(best, rows.tolist(), self.n_jobs))

@@ -1,8 +1,14 @@
-"""Makes search results look more like the photos that a detector will meet."""
+"""Makes search results look more like the photos that a detector will meet. Boxes are in pixels."""
 
 import numpy as np
+from PIL import Image
+from scipy import ndimage
 
 from levan.arrays import Bytes, Floats
+
+BORDER = 0.1  # of the longer side
+PLAIN_TOLERANCE, PLAIN_SHARE = 12, 0.7  # a backdrop is plain if this share of the edge is so near to one colour
+OPAQUE_FROM, OPAQUE_AT = 8, 24  # differences from the backdrop's colour
 
 
 def cut_off(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
@@ -11,3 +17,28 @@ def cut_off(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes
     kept = [box[0] + lost, width] if rng.random() < 0.5 else [0, box[2] - lost]
     left, right = np.clip(kept, [0, 1], [width - 1, width]).astype(int)
     return np.ascontiguousarray(pixels[:, left:right]), box - [left, 0, left, 0]
+
+
+def with_border(pixels: Bytes, box: Floats) -> tuple[Bytes, Floats]:
+    """The image with its edge repeated outwards. From objects that fill their photos, a filter learns the frame."""
+    width = round(BORDER * max(pixels.shape[:2]))
+    return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), box + width
+
+
+def has_plain_backdrop(pixels: Bytes) -> bool:
+    """Whether it is a product shot."""
+    edge = _edge(pixels)
+    return bool((np.abs(edge - np.median(edge, axis=0)).max(axis=1) < PLAIN_TOLERANCE).mean() >= PLAIN_SHARE)
+
+
+def pasted(pixels: Bytes, scene: Bytes) -> Bytes:
+    """A product shot with the scene in place of its backdrop, which a filter would otherwise learn to expect."""
+    difference = np.abs(pixels - np.median(_edge(pixels), axis=0).astype(np.float32)).max(axis=2)
+    difference = ndimage.uniform_filter(ndimage.grey_erosion(difference, 2), 2)  # which takes off JPEG's halo
+    opacity = ((difference - OPAQUE_FROM) / (OPAQUE_AT - OPAQUE_FROM)).clip(0, 1)
+    mask = Image.fromarray((255 * opacity).astype(np.uint8))
+    return np.asarray(Image.composite(Image.fromarray(pixels), Image.fromarray(scene).resize(mask.size), mask))
+
+
+def _edge(pixels: Bytes) -> Floats:
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]], dtype=np.float32)

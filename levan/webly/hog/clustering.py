@@ -37,6 +37,27 @@ def split_clusters(images: Sequence[Bytes], found: Instances, count: int, rng: n
     return replace(found, owners=owners)
 
 
+def shape_clusters(images: Sequence[Bytes], boxes: Floats, count: int, rng: np.random.Generator) -> Instances:
+    """These boxes, grouped by aspect and turned to face one way. A score is the cosine with the rest of a group."""
+    from sklearn.cluster import KMeans
+
+    sides = (boxes[:, 2:] - boxes[:, :2]) * [pixels.shape[1::-1] for pixels in images]
+    aspects = np.log(sides[:, 1:] / sides[:, :1])
+    aspects = aspects.clip(*np.quantile(aspects, [0.03, 0.97]))
+    with one_blas_thread():
+        owners = KMeans(min(count, len(np.unique(aspects))), n_init=3, random_state=0).fit_predict(aspects)
+    found = Instances(boxes, owners.astype(int), np.zeros(len(boxes), bool), np.zeros(len(boxes)))
+    for owner in found.in_use():
+        rows = np.flatnonzero(owners == owner)
+        features = examples(images, found, rows)
+        plain, mirrored = whiten(features), whiten(HOG.mirror(features))
+        found.flipped[rows] = facing_away(plain - mirrored, rng)
+        aligned = np.where(found.flipped[rows, None], mirrored, plain)
+        rest = aligned.sum(axis=0) - aligned
+        found.scores[rows] = (aligned * rest).sum(axis=1) / np.linalg.norm([aligned, rest], axis=2).prod(axis=0)
+    return found.renumbered(found.in_use())
+
+
 def _kmeans(rows: Floats, count: int, rng: np.random.Generator) -> Ints:
     # Imported here, since that takes a second and a resumed run or a pruning worker has no use for it.
     from sklearn.cluster import KMeans

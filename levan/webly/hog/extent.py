@@ -14,12 +14,12 @@ from scipy import ndimage
 from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.dpm.detection.blocks import hog
 from levan.webly.hog.alignment import MIN_INSTANCES, TRUSTED, Instances, frame
+from levan.webly.hog.foreground import foreground_chance, region_box
 
 MARGIN = 0.4  # of the window, looked at on each side
 MAX_INSTANCES = 60
 AGREEMENT = 0.21
 _CELLS, _GRID = 18, 54  # to a side of the views, for edges and for colours
-_BINS = 10  # to a colour channel
 
 
 def tighten(images: Sequence[Bytes], found: Instances) -> Instances:
@@ -42,9 +42,7 @@ def agreed_extent(images: Sequence[Bytes], found: Instances) -> Floats:
     region = _largest(agreement > AGREEMENT)
     if region.mean() < 0.05:
         return np.array([0.0, 0, 1, 1])
-    edges = np.linspace(-MARGIN, 1 + MARGIN, _GRID + 1)
-    spans = [np.interp([0.005, 0.995], np.r_[0, region.sum(axis).cumsum()] / region.sum(), edges) for axis in (0, 1)]
-    return np.transpose(spans).ravel()
+    return region_box(region) * (1 + 2 * MARGIN) - MARGIN
 
 
 def _view(pixels: Bytes, box: Floats, flipped: bool) -> Image.Image:
@@ -63,21 +61,10 @@ def _colour_map(views: Sequence[Image.Image]) -> Floats:
     """
     small = np.array([view.resize((_GRID, _GRID), Image.Resampling.BOX) for view in views], int)
     seen = small[..., 3] > 200
-    shape = (len(views), _BINS, _BINS, _BINS)
-    bins = np.ravel_multi_index(
-        (np.arange(len(views))[:, None, None], *np.moveaxis(small[..., :3] * _BINS // 256, 3, 0)), shape
-    )
-
-    def likelihood(weights: Floats) -> Floats:
-        counts = np.bincount(bins.ravel(), (weights * seen).ravel(), np.prod(shape)).reshape(shape)
-        counts = ndimage.gaussian_filter(counts, (0, 0.5, 0.5, 0.5))
-        return np.asarray((counts / (counts.sum(axis=(1, 2, 3), keepdims=True) + 1e-9)).ravel()[bins] + 1e-5)
-
     offsets = np.linspace(-1, 1, _GRID) * (1 + 2 * MARGIN)
     mask = 1 / (1 + np.exp(8 * (np.hypot(offsets[:, None], offsets) - 0.9)))
     for _ in range(4):
-        inside, outside = likelihood(mask), likelihood(1 - mask)
-        chance = inside / (inside + outside)
+        chance = foreground_chance(small[..., :3] / 256, mask * seen, (1 - mask) * seen)
         usual = np.average(chance, weights=seen * (1 - mask) + 1e-9)
         agreement = _scaled(np.where(seen, chance, usual).mean(axis=0) - usual)
         mask = ((agreement - 0.2) / 0.4).clip(0, 1) * _largest(agreement > 0.2)

@@ -22,7 +22,7 @@ from levan.webly.pruning import background_features
 from levan.webly.run.results import Example, Instance, RootResult, as_box
 from levan.webly.sources import Photo, digests
 from levan.webly.stages import Context, Located, PhraseScore, Superngram, Trained
-from levan.webly.training import TrainedCluster, final_model
+from levan.webly.training import final_model
 
 VALIDATION_BACKGROUND = 150  # photos
 LIKELY_RIGHT = 0.75  # the share of a component's instances that one phrase must give, to lend the component its name
@@ -76,6 +76,7 @@ class HogStages:
         clusters = self._cluster_sets(examples, background)
         work = [(cluster, context.recipe.training, context.seed, context.threads_each(1)) for cluster in clusters]
         components: list[Component] = []
+        shape_components: list[Component] = []
         instances: dict[Photo, list[Instance]] = defaultdict(list)
         dropped: dict[str, tuple[str, str]] = {}
         outcomes = context.run_each(tasks.train, work, "Training phrase clusters", in_turn=True)
@@ -91,11 +92,14 @@ class HogStages:
                     found = replace(found, box=given.box) if found else Instance(given.box, component=first)
                 if found:
                     instances[example.photo].append(found)
-            components += _named(trained, [example.phrase for example, _ in cluster.rows])
+            phrase_of_row = [example.phrase for example, _ in cluster.rows]
+            for owner, component in enumerate(trained.components):
+                components.append(_named(component, [phrase_of_row[row] for row in trained.instances.best_of(owner)]))
+            shape_components += [_named(component, phrase_of_row) for component in trained.shape_components]
         if not components:
             raise LevanError(f"nothing was learned: {reason}")
         final = [_with_instances(example, instances[example.photo]) for example in examples]
-        model = final_model(components, context.recipe.training.size_prior)
+        model = final_model([*components, *shape_components], context.recipe.training.size_prior)
         return Trained(model, final, [component.root for component in components], dropped)
 
     def _find_roots(self, superngrams: Sequence[Superngram]) -> Iterator[Mixture | Failure]:
@@ -172,14 +176,10 @@ def _with_instances(example: Example, instances: Sequence[Instance]) -> Example:
     return replace(example, instances=tuple(instances), note=note)
 
 
-def _named(trained: TrainedCluster, phrases: Sequence[str]) -> list[Component]:
-    """The components, each with the phrase of its instances if they mostly have one."""
-    components = []
-    for owner, component in enumerate(trained.components):
-        counts = Counter(phrases[row] for row in trained.instances.best_of(owner))
-        ((phrase, count),) = counts.most_common(1)
-        components.append(replace(component, phrase=phrase if count >= LIKELY_RIGHT * counts.total() else ""))
-    return components
+def _named(component: Component, phrases: Sequence[str]) -> Component:
+    """The component under the phrase of its instances, if they mostly have one."""
+    ((phrase, count),) = Counter(phrases).most_common(1)
+    return replace(component, phrase=phrase if count >= LIKELY_RIGHT * len(phrases) else "")
 
 
 def _note_merges(merged: MergedRoots, members: Sequence[tuple[str, list[RootResult]]]) -> None:

@@ -40,7 +40,7 @@ STAGE_VERSIONS = {
     "graph": 1,
     "roots": 1,
     "pools": 1,
-    "parts": 2,
+    "parts": 3,
     "trials": 1,
 }
 MAX_MEMBERS = 5  # of a superngram, whose full images are used
