@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from levan.dpm.detection.detections import Detections
 from levan.dpm.detection.detector import Detector
@@ -24,6 +25,8 @@ NOTABLE_SCALE = 0.75  # the sizes that are searched are mentioned for a photo th
 @dataclass
 class Search:
     """`drawings` gives the file in which to draw each image, or is empty."""
+
+    unit: ClassVar[str] = "image"
 
     detector: Detector
     keywords: Keywords
@@ -76,7 +79,7 @@ class Search:
         if not self._counts:
             raise InputError(f"none of the {len(self._errors)} images could be read")
         total, read = sum(self._counts), len(self._counts)
-        notes = [f"{total} detection{'s' * (total != 1)} in {read} image{'s' * (read != 1)}"]
+        notes = [f"{total} detection{'s' * (total != 1)} in {read} {self.unit}{'s' * (read != 1)}"]
         notes += [f"{len(self._errors)} skipped"] if self._errors else []
         notes += [f"wrote {' and '.join(map(str, places))}"] if places else []
         cut = "threshold" if self.keywords.get("confidence") is None else "confidence"

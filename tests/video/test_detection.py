@@ -1,4 +1,7 @@
+import csv
 import gc
+import json
+from pathlib import Path
 
 import av
 import numpy as np
@@ -6,6 +9,7 @@ import pytest
 from PIL import Image
 
 import levan
+from levan.app.cli import main
 from levan.dpm.model import Component, Model
 from levan.images.boxes import iou
 from levan.images.loading import load_image
@@ -101,3 +105,52 @@ def test_no_file_is_lost_to_a_drawing(detector, clip, tmp_path):
     next(results)
     results.close()
     assert mine.read_bytes() == b"mine" and list(tmp_path.iterdir()) == [mine]
+
+
+@pytest.fixture
+def detect(detector, tmp_path, monkeypatch, capsys):
+    """Runs `levan detect` in an empty folder, and gives its exit status, output and log."""
+    monkeypatch.chdir(tmp_path)
+    detector.save("ring.levan")
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as end:
+            main(["detect", "ring.levan", *map(str, arguments)])
+        return end.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_command_writes_a_record_for_each_frame_and_may_be_repeated(detect, detector, clip):
+    for _ in range(2):
+        status, _, log = detect(clip, "--draw", "drawn.mp4", "--out", "found.json")
+        assert status == 0 and "in 30 frames; wrote found.json and drawn.mp4" in log
+    records = json.loads(Path("found.json").read_text())
+    for record, (frame, time, found) in zip(records, levan.detect_video(detector, clip), strict=True):
+        assert (record["frame"], record["time"], record["width"]) == (frame, time, SIZE[0])
+        assert record["detections"] == found.to_dict()["detections"] != []
+    rows = list(csv.DictReader(detect(clip, "--format", "csv", "--max-detections", 1)[1].splitlines()))
+    assert (len(rows), rows[25]["frame"], rows[25]["time"], rows[25]["label"]) == (30, "25", "1.0", "ring")
+    assert "#25" in detect(clip)[1]
+
+
+def test_a_bad_video_among_several_is_skipped(detect, clip):
+    Path("bad.mov").write_text("text")
+    status, _, log = detect("bad.mov", clip, "--draw", "drawn", "--out", "found.csv")
+    assert status == 0 and "skipped: cannot read bad.mov" in log
+    assert [path.name for path in Path("drawn").glob("*.mp4")] == ["clip.mp4"]
+
+
+def test_what_the_command_refuses_it_leaves_alone(detect, clip, monkeypatch):
+    Path("bad.mov").write_text("text")
+    for arguments, message in (
+        (["bad.mov", "--out", "found.json"], "not a video"),
+        ([clip, "--format", "yolo"], "not as yolo"),
+        ([clip, "--draw", "drawn.jpg"], "must end in"),
+        ([clip, "--draw", clip.parent, "--overwrite"], "among the inputs"),
+    ):
+        status, _, log = detect(*arguments)
+        assert status == 1 and message in log
+    assert sorted(path.name for path in Path().iterdir()) == ["bad.mov", "ring.levan"]
+    monkeypatch.setattr("levan.video.detection.find_spec", lambda name: None)
+    assert "levan[video]" in detect(clip)[2]

@@ -1,4 +1,4 @@
-"""`levan detect`: find objects in images."""
+"""`levan detect`: find objects in images and videos."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +9,14 @@ from levan.app.options import Fast, Jobs, ModelName, Overwrite, Scheduler, load_
 from levan.app.results.formats import Format
 from levan.files.outputs import check_outputs
 from levan.parallel.cluster import use_scheduler
+from levan.video.names import is_video
 
 
 def command(
     model: ModelName,
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...", help="Folders are searched in depth.")],
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...", help="Folders are searched in depth. Or videos.")
+    ],
     threshold: Annotated[
         float | None, typer.Option(help="Least score; -1.1 keeps nearly all.", show_default="the model's own")
     ] = None,
@@ -24,7 +27,7 @@ def command(
     draw: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Draw the boxes on copies of the images; for one image, a .jpg or .png will do."
+            metavar="DIR", help="Draw the boxes on copies; for one image a .jpg or .png will do, for a video an .mp4."
         ),
     ] = None,
     form: Annotated[
@@ -49,21 +52,13 @@ def command(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find objects in images."""
+    """Find objects in images, or in each frame of videos."""
     from levan.app import batch
     from levan.app.results.choosing import plan_output
     from levan.app.searching import Search
     from levan.dpm.detection.options import Keywords
 
     detector = load_detector(model)
-    output = plan_output(detector, images, form, out, split, ignored=draw, overwrite=overwrite)
-    names = output.names
-    drawings = dict(zip(names, batch.drawing_paths(list(names.values()), draw), strict=True)) if draw else {}
-    files = [*output.files(), *((drawings[path], "drawing") for path in output.images if draw)]
-    check_outputs(files, inputs=[*names, *model_files(model)], overwrite=overwrite)
-    if not output.images:
-        return
-
     keywords = Keywords(
         threshold=threshold,
         confidence=confidence,
@@ -73,6 +68,21 @@ def command(
         max_size=max_size,
         fast=fast,
     )
+    if not split and all(is_video(path) and not path.is_dir() for path in images):
+        from levan.app.videos import search_videos
+
+        with use_scheduler(scheduler):
+            search_videos(detector, images, keywords, form, out, draw, model_files(model), jobs, overwrite)
+        return
+
+    output = plan_output(detector, images, form, out, split, ignored=draw, overwrite=overwrite)
+    names = output.names
+    drawings = dict(zip(names, batch.drawing_paths(list(names.values()), draw), strict=True)) if draw else {}
+    files = [*output.files(), *((drawings[path], "drawing") for path in output.images if draw)]
+    check_outputs(files, inputs=[*names, *model_files(model)], overwrite=overwrite)
+    if not output.images:
+        return
+
     search = Search(detector, keywords, jobs, drawings, overwrite)
     with use_scheduler(scheduler):
         output.write(search.results(output.images))
