@@ -17,7 +17,7 @@ from levan.files.outputs import open_output
 from levan.video.names import WRITTEN
 
 TIME_BASE = Fraction(1, 90_000)
-_H264 = "libx264", {"preset": "veryfast", "crf": "20"}
+_H264 = "libx264", {"preset": "superfast", "crf": "22"}  # a slower one would take longer than detecting
 _VP9 = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "28", "b": "0"}
 
 

@@ -65,12 +65,13 @@ def scan(blocks: Iterator[bytes], name: str, words: Mapping[str, str], pos: str,
     """Sums the pairs in which one of `words` has the part of speech `pos`. A word is spelled out as its value."""
     sums, needles, is_arcs, is_known = Sums(), set[bytes](), False, False
     folded = bytearray(2 * BLOCK_BYTES)
-    own = {part for word, text in words.items() for part in (word, *text.split())}
+    concept_parts = {part for word, text in words.items() for part in (word, *text.split())}
 
     @lru_cache(maxsize=1024)
     def phrase_of(modifier: Token, head: Token) -> str | None:
         for (word, its_pos), (partner, partner_pos) in (head, modifier), (modifier, head):
-            if word in words and its_pos == pos and partner_pos and partner not in own and _WORD.fullmatch(partner):
+            is_content_word = partner_pos and partner not in concept_parts and _WORD.fullmatch(partner)
+            if word in words and its_pos == pos and is_content_word:
                 return f"{partner} {words[word]}" if word == head[0] else f"{words[word]} {partner}"
         return None
 

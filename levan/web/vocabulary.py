@@ -105,12 +105,14 @@ def _peaks(sums: Sums, concept: str, length: int) -> list[tuple[str, int]]:
     """Periods in which the concept's share of the corpus is near its highest. Raw counts only follow book printing."""
     if sums.phrases and not sums.years:
         raise InputError("periods need counts by year, which this corpus lacks; use arcs or Google's own files")
-    own, other = Counter[int](), Counter[int]()
-    for periods, years in (own, sums.years), (other, sums.other_years):
+    concept_counts, corpus_counts = Counter[int](), Counter[int]()
+    for periods, years in (concept_counts, sums.years), (corpus_counts, sums.other_years):
         for year, count in years.items():
             periods[int(year) // length * length] += count
     # The few, often misdated books of early centuries give wild shares.
-    solid = [start for start in sorted(own) if own[start] >= MIN_EVIDENCE * max(own.values())]
-    is_normalised = all(other[start] for start in solid)
-    shares = {start: own[start] / (other[start] if is_normalised else 1) for start in solid}
-    return [(f"{start} {concept}", own[start]) for start in solid if shares[start] >= PEAK_SHARE * max(shares.values())]
+    least_count = MIN_EVIDENCE * max(concept_counts.values(), default=0)
+    starts = [start for start in sorted(concept_counts) if concept_counts[start] >= least_count]
+    is_normalised = all(corpus_counts[start] for start in starts)
+    shares = {start: concept_counts[start] / (corpus_counts[start] if is_normalised else 1) for start in starts}
+    peaks = [start for start in starts if shares[start] >= PEAK_SHARE * max(shares.values())]
+    return [(f"{start} {concept}", concept_counts[start]) for start in peaks]
