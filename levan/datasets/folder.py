@@ -38,7 +38,7 @@ class Folder:
         self.root = self.base = home.parent if home.name.lower() in _ANNOTATION_FOLDERS else home
         self.files = list_files(self.root)
         self.named = [self.path] if self.is_file else within(self.path, self.files)
-        self.split_of = lru_cache(maxsize=None)(self._split_of)
+        self.split_of = lru_cache(maxsize=None)(lambda path: path_split(path, self.base))
         # One half of Ultralytics' layout was named, such as images/val.
         if not self.is_file and (labels := counterpart(home, "images", "labels", depth=2)):
             self.include(list_files(labels), are_named=True)
@@ -86,14 +86,15 @@ class Folder:
         nearby = map(_images_around, self.root.parents[: 1 + is_split])
         self.include(next(filter(None, nearby), []))
 
-    def _split_of(self, path: Path) -> str:
-        """The split that a path's words name, as in valid/, obj_train_data/ or instances_test2017.json, or ""."""
-        parts = path.parts[len(self.base.parts) :] if path.is_relative_to(self.base) else path.parts[-2:]
-        for part in parts:
-            named = {split_name(word) for word in re.findall("[a-z]+", part.lower())} & set(SPLITS)
-            if len(named) == 1 or named == {"train", "val"}:  # and train_test_split names none
-                return named.pop() if len(named) == 1 else "trainval"
-        return ""
+
+def path_split(path: Path, base: Path) -> str:
+    """The split that a path's words name, as in valid/, obj_train_data/ or instances_test2017.json, or ""."""
+    parts = path.parts[len(base.parts) :] if path.is_relative_to(base) else path.parts[-2:]
+    for part in parts:
+        named = {split_name(word) for word in re.findall("[a-z]+", part.lower())} & set(SPLITS)
+        if len(named) == 1 or named == {"train", "val"}:  # and train_test_split names none
+            return named.pop() if len(named) == 1 else "trainval"
+    return ""
 
 
 def _images_around(above: Path) -> list[Path]:

@@ -63,6 +63,11 @@ class Sample:
         object.__setattr__(self, "crowd", crowd)
         object.__setattr__(self, "areas", areas)
 
+    @property
+    def is_object(self) -> Bools:
+        """Which boxes a detector has to find: those that are not difficult, and have all their coordinates."""
+        return np.asarray(~self.difficult & np.isfinite(self.boxes).all(axis=1))
+
     def only(self, label: str) -> "Sample":
         """The same image with just the boxes of `label`, however it is spelled."""
         keep = [index for index, name in enumerate(self.labels) if label_key(name) == label_key(label)]

@@ -232,5 +232,6 @@ def _nothing_to_read(folder: Folder, unread: list[Source], unknown: list[Path]) 
         with reading(path) as data:  # a wrong encoding is the cause to name
             text_lines(data[:1000].rpartition(b"\n")[0])
         cause = table.NO_BOXES if tables else f"is in no format that levan knows; {expected}"
-        return InputError(f"{start}: {path.name} {cause}")
+        are_notes = all(path.suffix.lower() == ".txt" for path in unknown)
+        return (NoAnnotationsError if are_notes else InputError)(f"{start}: {path.name} {cause}")
     return NoAnnotationsError(f"{start}: {expected}")

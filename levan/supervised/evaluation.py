@@ -1,204 +1,255 @@
-"""A detector's average precision on boxed images, by the PASCAL VOC protocol."""
+"""Measures a detector, or detections that were saved, by the protocol of PASCAL VOC or of COCO."""
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from levan.arrays import Bools, Floats
-from levan.datasets.precision import average_precision, match_boxes, precision_recall
-from levan.datasets.reading import count_labels, read_dataset
+from levan.arrays import Bools
+from levan.datasets.reading import count_labels, read_selection
+from levan.datasets.recognition import COCO
 from levan.datasets.samples import Sample, label_key
+from levan.datasets.saved import read_saved
+from levan.datasets.selection import Selection
+from levan.datasets.sources import NoAnnotationsError
+from levan.dpm.detection.detections import Detections
+from levan.dpm.detection.detector import Detector
+from levan.dpm.model import Model
 from levan.errors import InputError
+from levan.images.boxes import as_boxes
+from levan.images.identity import photo_ids
+from levan.images.listing import list_images
 from levan.runs.progress import track
-
-if TYPE_CHECKING:
-    from levan.dpm.detection.detector import Detector
+from levan.supervised.judging import Candidates, Truth, judge
+from levan.supervised.scores import Evaluation
 
 logger = logging.getLogger(__name__)
 
 THRESHOLD = -1.1
+METRICS = "voc", "coco"
+# Knowing a training photo takes a second decoding, so of a large data set only an even sample is looked at.
+CHECKED_PIXELS, LEAST_CHECKED = 60e6, 20
+
+PathLike = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, eq=False)
-class LabelResult:
-    """How the detections of one label fared.
+class Boxed(NamedTuple):
+    """A data set that has been read: its samples, and the files that they came from if any."""
 
-    Attributes
-    ----------
-    scores, is_right : (n,)
-        Every detection but those on difficult boxes.
-    n_objects : int
-        The boxes that there were to find.
-    """
-
-    scores: Floats = field(repr=False)
-    is_right: Bools = field(repr=False)
-    n_objects: int
-
-    @property
-    def ap(self) -> float:
-        """VOC2007's 11-point average precision, from 0 to 1."""
-        return average_precision(self.scores, self.is_right, self.n_objects, eleven_point=True)
-
-    @property
-    def ap_all_points(self) -> float:
-        """The average precision of VOC2010 and later, from 0 to 1."""
-        return average_precision(self.scores, self.is_right, self.n_objects)
-
-    @property
-    def recall(self) -> float:
-        """The share of the objects that were found at any score."""
-        return int(self.is_right.sum()) / self.n_objects
-
-    def curve(self) -> tuple[Floats, Floats, Floats]:
-        """Precision, recall, and the score at which they are reached."""
-        return precision_recall(self.scores, self.is_right, self.n_objects)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
-    """The result for each label, as `evaluation["horse"]`, and their means. Printing it gives a table.
-
-    Attributes
-    ----------
-    skipped : tuple of str
-        Why images were left out, along with their boxes.
-    """
-
-    labels: Mapping[str, LabelResult]
-    overlap: float
-    n_images: int
-    skipped: tuple[str, ...] = ()
-
-    def __getitem__(self, label: str) -> LabelResult:
-        return self.labels[label]
-
-    @property
-    def ap(self) -> float:
-        """The mean over labels of the 11-point average precision, from 0 to 1."""
-        return float(np.mean([result.ap for result in self.labels.values()]))
-
-    @property
-    def ap_all_points(self) -> float:
-        """The mean over labels of the all-point average precision, from 0 to 1."""
-        return float(np.mean([result.ap_all_points for result in self.labels.values()]))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The figures as JSON values."""
-        labels = {
-            label: {name: getattr(result, name) for name in ("ap", "ap_all_points", "recall", "n_objects")}
-            | {"n_detections": len(result.scores)}
-            for label, result in self.labels.items()
-        }
-        means = {name: getattr(self, name) for name in ("ap", "ap_all_points", "overlap", "n_images")}
-        return means | {"labels": labels, "skipped": list(self.skipped)}
-
-    def plot(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Saves the precision-recall curves as a .png, .svg or .pdf file."""
-        from levan.images.plots import save_precision_recall
-
-        curves = {f"{label} (AP {100 * r.ap:.1f})": (r.curve()[1], r.curve()[0]) for label, r in self.labels.items()}
-        save_precision_recall(curves, f"{self.n_images} images, overlap {self.overlap:g}", path, overwrite)
-
-    def __repr__(self) -> str:
-        width = max(5, *map(len, self.labels))
-        lines = [f"{'label':{width}}  11-point AP  all-point AP  recall  objects"]
-        for label, r in self.labels.items():
-            figures = f"{100 * r.ap:13.1f}{100 * r.ap_all_points:14.1f}{100 * r.recall:8.1f}{r.n_objects:9}"
-            lines.append(f"{label:{width}}{figures}")
-        if len(self.labels) > 1:
-            lines.append(f"{'mean':{width}}{100 * self.ap:13.1f}{100 * self.ap_all_points:14.1f}")
-        return "\n".join(lines)
+    samples: list[Sample]
+    selection: Selection | None = None
 
 
 def evaluate(
-    detector: "Detector",
-    dataset: str | os.PathLike[str] | Iterable[Sample],
+    detector: Detector | PathLike | Sequence[Detections],
+    dataset: PathLike | Iterable[Sample] | Boxed,
     split: str | None = None,
     *,
+    metric: str = "voc",
     overlap: float = 0.5,
     label: str | None = None,
     actions: bool = False,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
+    min_size: float | None = None,
     fast: bool = False,
     n_jobs: int | None = None,
 ) -> Evaluation:
-    """Runs `detector` on boxed images and measures the average precision of each of its labels.
+    """Measures the average precision of each of a detector's labels, and tells its errors apart.
 
     Parameters
     ----------
+    detector
+        A detector; or a file or folder of saved detections; or a `Detections` for each sample.
     dataset
-        A VOC, COCO, YOLO or CSV data set, or samples.
+        A data set in any format that `read_dataset` reads, or samples. In a folder of images with no boxes, detections
+        are only counted.
     split
         By default the test split, or else the validation split, or all of a data set that is not divided.
+    metric
+        "voc" makes `ap` VOC2007's 11-point figure, and "coco" the mean over overlaps from 0.5 to 0.95.
     overlap
-        The intersection over union at which a detection is right.
+        The intersection over union at which a detection is right, for all but COCO's figures.
     label
-        The data set's name for what a one-label detector finds, if it differs.
+        The data set's name for what a one-label detector finds, if it differs; or the one of several labels to score.
     actions
         Use VOC's action task, where "jumping" is the box of each person who jumps.
     threshold
-        Detections above this score are ranked. The default keeps nearly all recall.
-    fast
-        Detect with `fast=True`.
+        Detections above this score are ranked: by default -1.1, which keeps nearly all recall, or all that were saved.
+        One above the model's default also takes its place for precision and recall.
+    min_size, fast
+        As for `Detector.detect`.
     """
+    if metric not in METRICS:
+        raise InputError(f"the metric must be {' or '.join(METRICS)}, got {metric!r}")
     if not 0 < overlap <= 1:
         raise InputError(f"the overlap must be above 0 and at most 1, got {overlap}")
-    if isinstance(dataset, str | os.PathLike):
-        dataset = read_dataset(dataset, split, purpose="evaluate", actions=actions)
-    elif split is not None:
-        raise InputError("a split can be named only with the path of a data set")
-    samples = list(dataset)
-    if not all(isinstance(sample, Sample) for sample in samples):
-        raise InputError("a data set must be a path or a list of levan.Sample")
-    names = _names_to_score(detector.labels, label, samples)
+    samples, selection = dataset if isinstance(dataset, Boxed) else read_boxed(dataset, split, actions)
+    if metric == "coco" and selection and selection.formats == [COCO]:
+        samples = _as_pycocotools_reads(samples, selection)
 
-    judged: dict[str, list[tuple[Floats, Bools, int]]] = {own: [] for own in names}
-    skipped = []
-    results = detector.detect_many([sample.image for sample in samples], threshold=threshold, fast=fast, n_jobs=n_jobs)
+    if is_saved := not hasattr(detector, "detect_many"):
+        own_labels, results = _saved_results(detector, samples, selection)
+        models: Sequence[Model] = ()
+    else:
+        live: Any = detector
+        own_labels, models = live.labels, getattr(live, "models", ())
+        threshold = THRESHOLD if threshold is None else threshold
+        keywords = {"threshold": threshold, "min_size": min_size, "fast": fast, "n_jobs": n_jobs}
+        results = live.detect_many([sample.image for sample in samples], **keywords)
+    names = _names_to_score(own_labels, label, samples)
+
+    start = time.perf_counter()
+    read = _collect(samples, results, _DefaultThresholds(models))
+    seconds = None if is_saved else time.perf_counter() - start
+    if read.skipped and any(len(sample.boxes) for sample in samples) and not read.has_objects(names):
+        raise InputError(f"no image with a box to find could be read: {read.skipped[0]}")
+
+    truth = Truth(read.samples)
+    least = -np.inf if threshold is None else threshold
+    labels = {own: judge(read.of(own, least), truth, name, overlap, metric == "coco") for own, name in names.items()}
+    labels = {own: result for own, result in labels.items() if result.n_objects} or labels
+    trained_share = _trained_share([model for model in models if model.label in labels], read, n_jobs)
+    return Evaluation(labels, overlap, len(read.samples), tuple(read.skipped), metric, trained_share, seconds)
+
+
+def read_boxed(dataset: PathLike | Iterable[Sample], split: str | None, actions: bool) -> Boxed:
+    """The samples to evaluate on. A folder with no annotations gives its images."""
+    if not isinstance(dataset, str | os.PathLike):
+        if split is not None:
+            raise InputError("a split can be named only with the path of a data set")
+        samples = list(dataset)
+        if not samples or not all(isinstance(sample, Sample) for sample in samples):
+            raise InputError("a data set must be a path or a list of levan.Sample")
+        return Boxed(samples)
+    try:
+        return Boxed(*read_selection(dataset, split, "evaluate", actions))
+    except NoAnnotationsError:
+        if split or actions or not Path(dataset).is_dir() or not (images := list_images(dataset)):
+            raise
+        logger.info("Found no annotations in %s, so the detections in its %d images are counted", dataset, len(images))
+        return Boxed([Sample(image) for image in images])
+
+
+def _as_pycocotools_reads(samples: list[Sample], selection: Selection) -> list[Sample]:
+    """It heeds no flag but `iscrowd`, and ranks equal scores by the ids of their images."""
+    ids = {image: entries[0].id for image, entries in selection.annotations.items()}
+    are_numbers = all(each.isdecimal() for each in ids.values())
+    keys = [ids[sample.image].zfill(30 * are_numbers) for sample in samples]  # type: ignore[index]
+    return [replace(samples[index], difficult=samples[index].crowd) for index in np.argsort(keys, kind="stable")]
+
+
+def _saved_results(
+    saved: Any, samples: list[Sample], selection: Selection | None
+) -> tuple[list[str], list[Detections]]:
+    """The labels that were looked for, and the detections in each sample."""
+    if isinstance(saved, str | os.PathLike):
+        found = read_saved(Path(saved), samples, selection)
+        results = [
+            Detections(
+                as_boxes([shape.points for shape in shapes or ()]),
+                np.array([shape.score for shape in shapes or ()]),
+                np.array([shape.label for shape in shapes or ()], str),
+                source=sample.image,
+                error=f"{sample.image} was skipped when {saved} was written" if shapes is None else None,
+            )
+            for sample, shapes in zip(samples, found.boxes, strict=True)
+        ]
+        return found.labels, results
+    results = list(saved) if isinstance(saved, Iterable) else []
+    if len(results) != len(samples) or not all(isinstance(each, Detections) for each in results):
+        raise InputError(f"expected a detector, a path, or a levan.Detections for each of the {len(samples)} images")
+    return list(dict.fromkeys(label for each in results for label in (*each.classes, *each.labels.tolist()))), results
+
+
+class _DefaultThresholds:
+    """Tells which detections `detect` would give by default; with no models, all.
+
+    A default threshold rises for some windows just as their confidence falls, so it is one confidence for a model.
+    """
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        owners = [model for model in models for _ in model.components]
+        self._scores = np.array([model.threshold for model in owners], np.float32)
+        slopes, intercepts = np.reshape([model.calibration or (np.nan, np.nan) for model in owners], (-1, 2)).T
+        self._confidences = (1 + np.tanh((slopes * self._scores + intercepts) / 2)) / 2
+
+    def passed(self, found: Detections) -> Bools:
+        if not len(self._scores):
+            return np.ones(len(found), bool)
+        is_unlikely = found.confidences < self._confidences[found.components] - 1e-6
+        return np.asarray((found.scores > self._scores[found.components]) & ~is_unlikely)
+
+
+class _Collected(NamedTuple):
+    """The samples that could be read, with all their detections."""
+
+    samples: list[Sample]
+    skipped: list[str]
+    n_pixels: int
+    candidates: Candidates
+    labels: Any
+
+    def of(self, label: str, threshold: float) -> Candidates:
+        is_kept = (self.labels == label) & (self.candidates.scores > threshold)
+        return Candidates(*(column[is_kept] for column in self.candidates))
+
+    def has_objects(self, names: dict[str, str]) -> bool:
+        return any(sample.only(name).is_object.any() for name in names.values() for sample in self.samples)
+
+
+def _collect(samples: list[Sample], results: Iterable[Detections], defaults: _DefaultThresholds) -> _Collected:
+    read, skipped, n_pixels = [], [], 0
+    columns = []
     for sample, found in zip(track(samples, "Evaluating"), results, strict=True):
         if found.error:
             logger.warning("skipped: %s", found.error)
             skipped.append(found.error)
             continue
-        present = set(map(label_key, sample.labels))
-        for own, name in names.items():
-            mine = found.labels == own
-            if label_key(name) not in present:  # as most labels are, so it pays to match nothing
-                judged[own].append((found.scores[mine], np.zeros(np.count_nonzero(mine), bool), 0))
-                continue
-            truth = sample.only(name)
-            right, counted = match_boxes(found.boxes[mine], truth.boxes, truth.difficult, overlap)
-            judged[own].append((found.scores[mine][counted], right[counted], _count_objects(truth)))
-
-    labels = {}
-    for own, rows in judged.items():
-        if n_objects := sum(row[2] for row in rows):
-            scores, right = np.concatenate([row[0] for row in rows]), np.concatenate([row[1] for row in rows])
-            labels[own] = LabelResult(scores, right, n_objects)
-    if not labels:
-        raise InputError(f"no image with a box to find could be read: {skipped[0]}")
-    return Evaluation(labels, overlap, len(samples) - len(skipped), tuple(skipped))
+        columns.append(
+            (np.full(len(found), len(read)), found.boxes, found.scores, defaults.passed(found), found.labels)
+        )
+        read.append(sample)
+        n_pixels += found.image_size[0] * found.image_size[1]
+    if not read:
+        raise InputError(f"none of the images could be read: {skipped[0]}")
+    *candidates, labels = map(np.concatenate, zip(*columns, strict=True))
+    return _Collected(read, skipped, n_pixels, Candidates(*candidates), labels)
 
 
-def _count_objects(truth: Sample) -> int:
-    return int((~truth.difficult & np.isfinite(truth.boxes).all(axis=1)).sum())
+def _trained_share(models: Sequence[Model], read: _Collected, n_jobs: int | None) -> float:
+    """The share of the images that any of the models was trained on, which is logged if there is any."""
+    known = [model.training_photos for model in models if len(model.training_photos)]
+    if not known:
+        return 0.0
+    count = min(len(read.samples), max(LEAST_CHECKED, int(len(read.samples) * CHECKED_PIXELS / max(read.n_pixels, 1))))
+    checked = np.linspace(0, len(read.samples) - 1, count).astype(int)
+    ids = photo_ids((read.samples[index].image for index in checked), n_jobs)
+    if n_seen := int(np.isin(ids, np.concatenate(known)).sum()):
+        among = f"the {count} images" + " that were checked" * (count < len(read.samples))
+        logger.warning("the detector was trained on %d of %s, so it scores better here than on new ones", n_seen, among)
+    return n_seen / count
 
 
 def _names_to_score(own_labels: Sequence[str], label: str | None, samples: Sequence[Sample]) -> dict[str, str]:
-    """The data set's name for each of the detector's labels that it has boxes of."""
+    """The data set's name for each of the detector's labels that it has boxes of; for all, if it has no box at all."""
     names = {own: own for own in own_labels if label is None or label_key(own) == label_key(label)}
     if label is not None and not names:
-        if len(own_labels) > 1:
+        if len(own_labels) != 1:
             raise InputError(f"the detector has no label {label!r}: it has {', '.join(own_labels)}")
         names = {own_labels[0]: label}
-    absent = [name for name in names.values() if not any(_count_objects(sample.only(name)) for sample in samples)]
+    if not names:
+        raise InputError("there is nothing to score: neither the detections nor the images have any label")
+    if not any(len(sample.boxes) for sample in samples):
+        return names
+    findable = set(map(label_key, _object_labels(samples)))
+    absent = [name for name in names.values() if label_key(name) not in findable]
     if len(absent) == len(names):
-        present = ", ".join(sorted(count_labels(samples))[:40]) or "none"
+        present = ", ".join(sorted(count_labels(samples))[:40])
         raise InputError(
             f"the data set has no box to find for {', '.join(absent)}, difficult ones aside. Its labels: {present}. "
             "If it uses another name, give that as the label"
@@ -206,3 +257,8 @@ def _names_to_score(own_labels: Sequence[str], label: str | None, samples: Seque
     if absent:
         logger.warning("not scored, as the data set has no box to find: %s", ", ".join(absent))
     return {own: name for own, name in names.items() if name not in absent}
+
+
+def _object_labels(samples: Iterable[Sample]) -> Iterator[str]:
+    for sample in samples:
+        yield from (label for label, counts in zip(sample.labels, sample.is_object.tolist(), strict=True) if counts)

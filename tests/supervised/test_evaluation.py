@@ -71,3 +71,39 @@ def test_agrees_with_the_reference(shared):
     result = levan.evaluate(detector, shared / "data/voc2007")
     assert result.n_images == 1000
     assert [100 * result[name].ap for name in ("horse", "car")] == pytest.approx([49.0, 54.5], abs=0.1)
+
+
+def test_a_detection_within_a_crowd_is_neither_right_nor_wrong():
+    samples = [Sample("a", [[0, 0, 100, 100], [200, 0, 210, 10]], ["cat"] * 2, crowd=[True, False])]
+    script = {"a": [("cat", 3, LEFT), ("cat", 2, RIGHT), ("cat", 1, [200, 0, 210, 10])]}
+    assert [levan.evaluate(scripted(("cat",), script), samples, metric=m).ap for m in ("voc", "coco")] == [1, 1]
+
+
+def test_each_error_has_its_kind_and_leads_back_to_its_image_and_box():
+    samples = [Sample("empty"), Sample("a", [RIGHT, LEFT, [70, 70, 80, 80]], ["dog", "cat", "cat"])]
+    boxes = [LEFT, [0, 0, 10, 9], [0, 0, 10, 3], RIGHT, ELSEWHERE]
+    script = {"empty": [], "a": [("cat", 9 - rank, box) for rank, box in enumerate(boxes)][::-1]}
+    result = levan.evaluate(scripted(("cat",), script), samples)["cat"]
+    assert [(each.image, list(each.box), each.outcome, each.true_label) for each in result.detections()] == [
+        ("a", boxes[0], "right", "cat"),
+        ("a", boxes[1], "duplicate", "cat"),
+        ("a", boxes[2], "localisation", "cat"),
+        ("a", boxes[3], "confusion", "dog"),
+        ("a", boxes[4], "background", None),
+    ]
+    assert result.errors == {"localisation": 1, "confusion": 1, "duplicate": 1, "background": 1}
+    assert result.detections("confusion")[0].truth == tuple(RIGHT)
+    assert result.misses() == [("a", (70, 70, 80, 80), None)]
+
+
+def test_the_plot_is_an_image_and_the_repr_is_short(result):
+    assert result.plot().size == (975, 650) and len(repr(result["cat"])) < 80
+
+
+def test_precision_and_recall_are_those_of_the_default_detections(shared):
+    samples = [each.only("horse") for each in levan.read_dataset(shared / "data/voc2007", "trainval")[:12]]
+    detector = levan.load("horse")
+    found = list(detector.detect_many([sample.image for sample in samples]))
+    ranked, default = (levan.evaluate(each, samples)["horse"] for each in (detector, found))
+    assert len(default.scores) == ranked.is_shown.sum() < len(ranked.scores)
+    assert (ranked.default_precision, ranked.default_recall) == (default.is_right.mean(), default.recall)

@@ -22,7 +22,8 @@ def parse(path: Path, data: bytes, class_lists: ClassLists) -> list[Entry]:
         if min(values[:2]) > 2 or min(values[2:4]) > 2:
             raise InputError("coordinates must be fractions of the image, not pixels")
         if len(values) >= 6 and not (classes.has_key_points or _is_pose(values) or _is_tracked(values)):
-            return Shape(label, values[: len(values) // 2 * 2], OUTLINE)  # perhaps with a confidence after it
+            has_score = len(values) % 2
+            return Shape(label, values[: len(values) - has_score], OUTLINE, score=values[-1] if has_score else nan)
         return Shape(label, from_centre(*values[:4]), score=values[4] if len(values) in (5, 6) else nan)
 
     return [Entry([path.stem], parse_rows(data, shape), is_relative=True)]
