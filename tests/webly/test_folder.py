@@ -18,7 +18,7 @@ def contents(folder):
 
 
 def frozen_run(version, tmp_path):
-    """A copy of a run on the world's red carts and kites, beside that world's folders."""
+    """A copy of a run on drawn red carts and kites, without its photos."""
     return shutil.copytree(FORMATS / f"run-{version}", tmp_path / "run", copy_function=shutil.copyfile)
 
 
@@ -57,7 +57,7 @@ def test_a_source_cannot_be_replayed(world, run_copy):
         levan.relearn(run_copy)
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_run_of_each_format_opens_whole(world, tmp_path, draw, version):
     folder = frozen_run(version, tmp_path)
     run = levan.read_run(folder)
@@ -67,6 +67,14 @@ def test_a_run_of_each_format_opens_whole(world, tmp_path, draw, version):
     assert {each.photo.path.parent.parent for each in run.examples} == {tmp_path / "images"}
     assert similar_phrases(folder, "kite")[0][0] == "red cart"
     assert levan.load(run.detector).detect(draw(np.random.default_rng(0), "kite")[0]).phrases[0] == "kite"
+
+
+def test_corrections_of_version_1_open_whole(tmp_path):
+    folder = frozen_run(2, tmp_path)
+    listed = ["drop photo: 00.jpg", "set boxes: 01.jpg 30,30,130,100", "false alarm: 02.jpg 10,10,90,70"]
+    assert list(map(str, levan.Corrections(folder))) == listed
+    run = levan.read_run(folder)
+    assert run.verdict.n_background == 1 and sum(each.is_checked for each in run.examples) == 1
 
 
 def test_a_run_of_version_1_takes_corrections_and_is_learned_again(world, finished, tmp_path):

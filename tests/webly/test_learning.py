@@ -213,7 +213,7 @@ def test_the_model_records_its_photos_and_sizes_and_claims_no_more_than_it_knows
     run = levan.read_run(finished)
     assert np.isin(photo_ids(example.photo.path for example in run.examples), model.training_photos).all()
     assert model.photo_side == 500
-    assert model.calibration is None  # nine photos were kept back
+    assert model.calibration is None  # eight photos were kept back
     assert {each.phrase for each in model.components} == {"kite", ""}  # red and toy carts cannot be told apart
 
 

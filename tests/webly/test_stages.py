@@ -12,8 +12,10 @@ from levan.webly.common.ranking import ODDS, similarity_of, standardise, steady_
 from levan.webly.common.selection import select
 from levan.webly.grouping import group_phrases, phrase_graph
 from levan.webly.hog.alignment import Instances, prominence, relocalise
-from levan.webly.hog.clustering import first_clusters
+from levan.webly.hog.augmenting import has_plain_backdrop, pasted
+from levan.webly.hog.clustering import first_clusters, shape_clusters
 from levan.webly.hog.extent import tighten
+from levan.webly.hog.foreground import saliency_maps, salient_box
 from levan.webly.merging import MAX_CLUSTER_IMAGES, cluster_phrases
 from levan.webly.pruning import background_features, judge_phrase
 from levan.webly.sources import FolderSource, photos_in
@@ -122,3 +124,31 @@ def test_real_unrelated_photos_are_pruned_and_a_split_phrase_is_merged(shared, p
     assert not any(each.fault for each in judged)
     grouping = group_phrases([each.precision for each in judged], phrase_graph(judged.__getitem__, 4), 250)
     assert sorted(map(sorted, grouping.superngrams)) == [[0, 2], [1, 3]]
+
+
+def test_the_salient_box_of_an_object_on_a_gradient():
+    pixels = np.linspace(60, 200, 120)[:, None, None].repeat(160, 1).repeat(3, 2).astype(np.uint8)
+    pixels[40:100, 20:90] = 200, 30, 30
+    pixels[:30, 130:] = 30, 30, 200  # which reaches the edge, and so is no object
+    assert iou(salient_box(saliency_maps([pixels])[0]) * [160, 120, 160, 120], [20, 40, 90, 100])[0, 0] > 0.85
+
+
+def test_a_product_shot_gets_a_scene_behind_it(draw):
+    scene, shot = np.asarray(draw(np.random.default_rng(0))[0]), np.full((128, 160, 3), 255, np.uint8)
+    shot[40:100, 20:90] = 90
+    assert has_plain_backdrop(shot) and not has_plain_backdrop(scene)
+    result = pasted(shot, scene)
+    assert (result[44:96, 24:86] == 90).all() and np.array_equal(result[:36], scene[:36])
+
+
+def test_shapes_are_grouped_by_aspect(draw):
+    images, boxes, rng = drawn(draw, "cart")
+    boxes[::2, 2] = boxes[::2, 0] + 0.2
+    owners = shape_clusters(images, boxes, 2, rng).owners
+    assert {tuple(owners[::2]), tuple(owners[1::2])} == {(0,) * 12, (1,) * 12}
+
+
+def test_a_large_folder_is_sampled_throughout(tmp_path):
+    for index in range(30):
+        (tmp_path / f"{index:02}.jpg").touch()
+    assert [photo.path.stem for photo in FolderSource(tmp_path, "car").images("car", 3).photos] == ["00", "10", "20"]
