@@ -5,8 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 from levan.errors import InputError
 from levan.web import budget as budgets
@@ -129,6 +128,22 @@ class WebSource(WordSource):
         _show_estimate(replace(budget, images=self.images_per_phrase), len(queries), self.search)
 
 
+class _SomePhrases:
+    """A source of which only some phrases are used."""
+
+    def __init__(self, source: Source, phrases: Sequence[str]) -> None:
+        self._source, self._phrases = source, phrases
+
+    def phrases(self) -> list[str]:
+        return list(self._phrases)
+
+    def thumbnails(self, phrase: str, count: int) -> Gathered:
+        return self._source.thumbnails(phrase, count)
+
+    def images(self, phrase: str, count: int) -> Gathered:
+        return self._source.images(phrase, count)
+
+
 def narrowed(source: Source, *, phrases: Any = None, search: object = None, **unused: object) -> Source:
     """The user's own images, cut down to their own list of phrases. `search` still serves for the background."""
     if unused:
@@ -136,8 +151,7 @@ def narrowed(source: Source, *, phrases: Any = None, search: object = None, **un
     if phrases is None:
         return source
     wanted = set(listed_folders(source.phrases(), phrases))
-    kept = [phrase for phrase in source.phrases() if phrase in wanted]
-    return cast(Source, SimpleNamespace(phrases=lambda: kept, thumbnails=source.thumbnails, images=source.images))
+    return _SomePhrases(source, [phrase for phrase in source.phrases() if phrase in wanted])
 
 
 def _show_estimate(budget: budgets.Budget, n_phrases: int, search: ImageSearch) -> None:
