@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from levan.arrays import Floats, Ints
+from levan.arrays import Bools, Floats, Ints
+from levan.images.outlines import joined, outlines
 
 CSV_HEADINGS = "image", "label", "score", "confidence", "x1", "y1", "x2", "y2", "phrase"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -35,6 +36,8 @@ class Found(Protocol):
     def components(self) -> Ints: ...
     @property
     def named_parts(self) -> NDArray[np.object_]: ...
+    @property
+    def masks(self) -> Bools | None: ...
     @property
     def image_size(self) -> tuple[int, int]: ...
     @property
@@ -70,6 +73,8 @@ def json_record(name: str, found: Found) -> dict[str, Any]:
         "component": found.components.tolist(),
         "parts": [[part for part in parts if not isnan(part[0])] for parts in _rounded(found.parts)],
     }
+    if found.masks is not None:
+        columns["segmentation"] = _segmentations(found)
     detections = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     for detection, parts in zip(detections, found.named_parts, strict=True):
         if parts:
@@ -92,33 +97,38 @@ def coco_document(results: Iterable[tuple[str, Found]], labels: Sequence[str]) -
 
     If every image is named by a number of its own, as in COCO and VOC, that is its id. Otherwise ids count from 1.
     """
-    named = list(results)
+    named = [(name, _coco_entries(name, found, labels)) for name, found in results]  # which lets go of the masks
     stems = [PurePath(name).stem for name, _ in named]
     numbers = [int(stem) for stem in stems if re.fullmatch("[0-9]{1,15}", stem)]
     ids = numbers if len(set(numbers)) == len(named) else range(1, len(named) + 1)
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for image_id, (name, found) in zip(ids, named, strict=True):
-        if found.error:
-            continue
-        images.append({"id": image_id, "file_name": name, "width": found.image_size[0], "height": found.image_size[1]})
-        boxes = _rounded(np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]))
-        for (x, y, width, height), score, label in zip(boxes, _rounded(found.scores, 6), found.labels, strict=True):
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image_id,
-                    "category_id": labels.index(label) + 1,
-                    "bbox": [x, y, width, height],
-                    "area": round(width * height, 2),
-                    "iscrowd": 0,
-                    "segmentation": [],
-                    "score": score,
-                }
-            )
+    for image_id, (_, entries) in zip(ids, named, strict=True):
+        if entries:
+            images.append({"id": image_id} | entries[0])
+            for entry in entries[1:]:
+                annotations.append({"id": len(annotations) + 1, "image_id": image_id} | entry)
     categories = [{"id": index, "name": label, "supercategory": ""} for index, label in enumerate(labels, 1)]
     info = {"description": "Detections by levan"}
     return {"info": info, "licenses": [], "images": images, "categories": categories, "annotations": annotations}
+
+
+def _coco_entries(name: str, found: Found, labels: Sequence[str]) -> list[dict[str, Any]]:
+    """The image's entry and then its annotations, without their ids; none if it was skipped."""
+    if found.error:
+        return []
+    boxes = np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]])
+    areas = np.round(boxes[:, 2:].astype(float), 2).prod(axis=1) if found.masks is None else found.masks.sum((1, 2))
+    columns = {
+        "category_id": [labels.index(label) + 1 for label in found.labels],
+        "bbox": _rounded(boxes),
+        "area": _rounded(areas),
+        "iscrowd": [0] * len(boxes),
+        "segmentation": _segmentations(found),
+        "score": _rounded(found.scores, 6),
+    }
+    image = {"file_name": name, "width": found.image_size[0], "height": found.image_size[1]}
+    return [image, *(dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))]
 
 
 def voc_text(name: str, found: Found) -> str:
@@ -146,15 +156,19 @@ def voc_results_text(name: str, found: Found, label: str) -> str:
 
 
 def yolo_text(found: Found, numbers: Mapping[str, int]) -> str:
-    """One image's lines, best first: the class, then the centre and size as fractions of the image.
+    """One image's lines, best first: the class, then the centre and size or the mask's outline, as fractions.
 
     `numbers` gives each label's class. A label that it lacks is left out.
     """
     boxes = (found.boxes / np.tile(found.image_size, 2)).clip(0, 1)
-    rows = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
+    rows = list(np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]]))
+    if found.masks is not None:
+        corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] * found.image_size  # for a mask of no pixels
+        rings = [joined(outlines(mask) or [box]) for mask, box in zip(found.masks, corners, strict=True)]
+        rows = [(ring / found.image_size).ravel() for ring in rings]
     return "".join(
-        f"{numbers[label]} {x:.6f} {y:.6f} {width:.6f} {height:.6f}\n"
-        for label, (x, y, width, height) in zip(found.labels.tolist(), rows, strict=True)
+        f"{numbers[label]} {' '.join(f'{value:.6f}' for value in row)}\n"
+        for label, row in zip(found.labels.tolist(), rows, strict=True)
         if label in numbers
     )
 
@@ -162,6 +176,15 @@ def yolo_text(found: Found, numbers: Mapping[str, int]) -> str:
 def one_line(text: str) -> str:
     """`text` for a file in which a line is a record."""
     return " ".join(text.splitlines()).strip()
+
+
+def coco_polygons(polygons: Iterable[Floats]) -> list[list[float]]:
+    """Each as x, y, x, y and so on."""
+    return [_rounded(polygon.ravel(), 1) for polygon in polygons]
+
+
+def _segmentations(found: Found) -> list[list[list[float]]]:
+    return [[] for _ in found.scores] if found.masks is None else [coco_polygons(outlines(m)) for m in found.masks]
 
 
 def _confidences(found: Found) -> list[float | None]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from levan import _core
 from levan.arrays import Floats, Ints
+from levan.dpm.appearance import Appearance
 from levan.errors import InputError
 from levan.features.hog import CELL_SIZE, CHANNELS, HOG
 from levan.features.interface import Features
@@ -184,6 +185,8 @@ class Model:
         The sorted `photo_ids` of the photos that it was trained on.
     part_of : str
         The label of the whole, if this model finds a part of it, as "horse head" does of "horse".
+    appearance : Appearance or None
+        What `learn` found of the inside of the boxes, for masks and variations.
     """
 
     label: str
@@ -202,6 +205,7 @@ class Model:
     training_photos: Ints = field(default_factory=lambda: np.zeros(0, np.uint32))
     part_of: str = ""
     max_confidence: float = 1.0
+    appearance: Appearance | None = None
 
     def __post_init__(self) -> None:
         check_totals(len(self.components), sum(component.n_weights for component in self.components))
@@ -209,6 +213,8 @@ class Model:
             raise InputError("all parts of a model must have one size")
         for component in self.components:
             check_fits(component, self.features)
+        if self.appearance is not None:
+            self._check_appearance(self.appearance)
         _check_name("the label", self.label)
         _check_name("the label of the whole", self.part_of)
         if self.photo_side is not None and not _all_among([self.photo_side], range(1, MAX_PHOTO_SIDE + 1)):
@@ -235,6 +241,14 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model of {self.label} with {len(self.components)} components on {self.features.name} features>"
+
+    def _check_appearance(self, appearance: Appearance) -> None:
+        if len(appearance.shapes) not in (0, self.mirror_pairs[-1] + 1):
+            raise InputError(f"a model needs a shape for each mirror pair or none, got {len(appearance.shapes)}")
+        if len(appearance.token_weights) and self.features.name == HOG.name:
+            raise InputError("a model on HOG features cannot have weights for tokens")
+        for name in appearance.variations:
+            _check_name("a variation", name)
 
     def score_at(self, confidence: float) -> float:
         """The score that has this confidence: -inf for 0, and inf for `max_confidence` or more."""

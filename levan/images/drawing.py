@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from levan.arrays import Bytes, Floats
+from levan.arrays import Bools, Bytes, Floats
 from levan.images.boxes import as_boxes, intersections
 
 _FIRST_COLOURS = ("#ffd60a", "#4cc9f0", "#80ed99", "#ff8fab", "#ff9f1c", "#c8b6ff", "#2ec4b6", "#f8f9fa")
@@ -60,6 +60,15 @@ def draw_boxes(
             pen.rectangle((x1, y1, x2 - 1, y2 - 1), colour)
             pen.text((x1 + line - left, y1 + line - top), text, "black", font)
     return picture
+
+
+def tint_masks(image: Bytes, masks: Bools, class_ids: Sequence[int]) -> Bytes:
+    """A copy of `image` with each mask, which covers it at any size, half in the colour of its class."""
+    picture = Image.fromarray(image)
+    for mask, class_id in zip(masks[::-1], class_ids[::-1], strict=True):
+        opacity = Image.fromarray(mask * np.uint8(128)).resize(picture.size, Image.Resampling.BILINEAR)
+        picture.paste(class_colour(class_id), mask=opacity)
+    return np.asarray(picture)
 
 
 def _places(box: Floats, width: float, height: float, size: tuple[int, int]) -> Iterator[list[float]]:

@@ -24,6 +24,10 @@ def command(
         float | None, typer.Option(min=0, max=1, help="Least confidence, such as 0.8, in place of a threshold.")
     ] = None,
     fast: Fast = False,
+    masks: Annotated[
+        bool,
+        typer.Option("--masks", help="Find each object's pixels too: drawn, and as outlines in JSON, COCO and YOLO."),
+    ] = False,
     draw: Annotated[
         Path | None,
         typer.Option(
@@ -67,6 +71,7 @@ def command(
         min_size=min_size,
         max_size=max_size,
         fast=fast,
+        masks=masks,
     )
     if not split and all(is_video(path) and not path.is_dir() for path in images):
         from levan.app.videos import search_videos

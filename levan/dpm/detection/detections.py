@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from levan.arrays import Bytes, Floats, Ints
+from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.errors import InputError
 from levan.images.loading import ImageLike, load_image
 
@@ -53,6 +53,8 @@ class Detections:
         All labels of the detector.
     named_parts : (n,) tuples of NamedPart
         Those within each object, best first, if the detector has learned any.
+    masks : (n, height, width) bool or None
+        Each object's pixels, if they were asked for.
     """
 
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
@@ -67,6 +69,7 @@ class Detections:
     error: str | None = None
     classes: tuple[str, ...] = field(default=(), kw_only=True)
     named_parts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object), kw_only=True)
+    masks: Bools | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.named_parts) != len(self):
@@ -78,7 +81,8 @@ class Detections:
 
     def __getitem__(self, rows: int | slice | Sequence[int] | NDArray[Any]) -> "Detections":
         chosen = np.atleast_1d(np.arange(len(self))[rows])
-        return replace(self, **{name: getattr(self, name)[chosen] for name in _COLUMNS})
+        masks = None if self.masks is None else self.masks[chosen]
+        return replace(self, masks=masks, **{name: getattr(self, name)[chosen] for name in _COLUMNS})
 
     def __repr__(self) -> str:
         shown = [*self[:5]._captions(), *["..."] * (len(self) > 5)]
@@ -98,7 +102,7 @@ class Detections:
         return _indices(self.labels, self.classes or sorted(set(self.labels.tolist())))
 
     def plot(self, parts: bool = False) -> Image.Image:
-        """The image with each box and its caption drawn on it, and if asked for, the parts."""
+        """The image with each box, its caption and any mask drawn on it, and if asked for, the parts."""
         return self._drawn(None, parts)
 
     def crops(self) -> list[Image.Image]:
@@ -123,6 +127,7 @@ class Detections:
 
         return supervision.Detections(
             xyxy=self.boxes,
+            mask=self.masks,
             confidence=np.where(np.isnan(self.confidences), self.scores, self.confidences),
             class_id=self.class_ids if labels is None else _indices(self.labels, labels),
             data={"class_name": self.labels, "phrase": self.phrases, "score": self.scores},
@@ -134,10 +139,11 @@ class Detections:
         return load_image(self.source, max_side)
 
     def _drawn(self, max_side: int | None, parts: bool = False) -> Image.Image:
-        from levan.images.drawing import draw_boxes
+        from levan.images.drawing import draw_boxes, tint_masks
 
         pixels = self._pixels(max_side)
         scale = max(pixels.shape[:2]) / max(self.image_size) if max_side and any(self.image_size) else 1
+        pixels = pixels if self.masks is None else tint_masks(pixels, self.masks, self.class_ids.tolist())
         part_boxes = self.parts * scale if parts else None
         picture = draw_boxes(pixels, self.boxes * scale, self._captions(), part_boxes, self.class_ids.tolist())
         if named := [part for parts_of_one in self.named_parts for part in parts_of_one]:

@@ -15,12 +15,14 @@ from levan import _core
 from levan.dpm.detection import batches
 from levan.dpm.detection.detections import Detections
 from levan.dpm.detection.groups import Found, ModelGroup, group_key
+from levan.dpm.detection.interiors import with_interiors
 from levan.dpm.detection.named_parts import with_named_parts
 from levan.dpm.detection.options import Keywords, Options
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.files.storage import read_models, write_models
 from levan.dpm.model import Component, Model, check_totals
 from levan.errors import InputError
+from levan.features.deep.encoding import noted_encodings
 from levan.images.listing import list_images
 from levan.images.loading import ImageLike, image_header, image_name, load_scaled, rereadable
 from levan.parallel.cluster import active_cluster
@@ -86,6 +88,7 @@ class Detector:
         min_size: float | None = None,
         max_size: float | None = None,
         fast: bool = False,
+        masks: bool = False,
         n_jobs: int | None = None,
     ) -> Detections:
         """The objects in one image: a path, a PIL image or an RGB array.
@@ -109,6 +112,8 @@ class Detector:
             sizes, relative to the photo, that it was trained for. A lower `min_size` reaches smaller objects.
         fast
             Score only the promising windows. It finds nearly the same objects, with scores on the same scale.
+        masks
+            Also find each object's pixels. A model from `learn` knows its foreground; others go by the box and colours.
         n_jobs
             Threads; by default, the cores that the process may use. Results do not depend on it.
         """
@@ -122,6 +127,7 @@ class Detector:
             min_size=min_size,
             max_size=max_size,
             fast=fast,
+            masks=masks,
         )
         return self._detect(options, image, thread_count(n_jobs))
 
@@ -175,7 +181,9 @@ class Detector:
             if shared + each_thread > usable_memory():
                 raise MemoryError
             with reserve_memory(shared + threads * each_thread):
-                found = self._search(source, image, header.size, options, threads)
+                with noted_encodings() as encodings:
+                    found = self._search(source, image, header.size, options, threads)
+                found = with_interiors(found, self.models, image, encodings, options.masks)
                 return self._with_parts(found, image, options, threads) if self._whole_of and len(found) else found
         except MemoryError as error:
             name, (width, height) = image_name(source), header.size

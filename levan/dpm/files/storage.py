@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from levan.arrays import Ints
+from levan.dpm.appearance import Appearance
 from levan.dpm.model import FILTER_SHAPES, MAX_MAGNITUDE, Component, Model, check_fits, check_shape, check_totals
 from levan.errors import InputError
 from levan.features.hog import HOG
@@ -20,7 +21,8 @@ from levan.files.archives import Arrays, explained, read_archive, write_archive
 FORMAT_VERSION = 2
 BUNDLED = Path(__file__).with_name("bundled")
 _ARRAYS = (*FILTER_SHAPES, "bias", "anchors", "deformations", "box_regression", "box_filters")
-_SETTINGS = [field.name for field in fields(Model) if field.name not in ("components", "features", "training_photos")]
+_WITH_ARRAYS = "components", "features", "training_photos", "appearance"
+_SETTINGS = [field.name for field in fields(Model) if field.name not in _WITH_ARRAYS]
 
 
 def bundled_names() -> list[str]:
@@ -70,16 +72,20 @@ def write_models(models: Sequence[Model], path: str | os.PathLike[str], *, overw
                     arrays[f"{m}.{c}.{name}"] = array
         if not (m and np.array_equal(model.training_photos, models[m - 1].training_photos)):
             arrays[f"{m}.training_photos"] = model.training_photos
-        features = {"name": model.features.name}
-        for field in fields(model.features):
-            if isinstance(value := getattr(model.features, field.name), np.ndarray):
-                arrays[f"{m}.features.{field.name}"] = value
-            else:
-                features[field.name] = value
+        features = {"name": model.features.name} | _split_fields(model.features, arrays, f"{m}.features.")
         components = [{"phrase": each.phrase, "is_mirror": each.is_mirror} for each in model.components]
         settings = {name: getattr(model, name) for name in _SETTINGS}
+        if model.appearance is not None:
+            settings["appearance"] = _split_fields(model.appearance, arrays, f"{m}.appearance.")
         described.append(settings | {"features": features, "components": components})
     write_archive(path, "detector", FORMAT_VERSION, {"models": described}, arrays, overwrite=overwrite)
+
+
+def _split_fields(value: Features | Appearance, arrays: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Puts the fields that are arrays in `arrays`, and gives the others."""
+    every = {field.name: getattr(value, field.name) for field in fields(value)}
+    arrays.update({prefix + name: each for name, each in every.items() if isinstance(each, np.ndarray)})
+    return {name: each for name, each in every.items() if not isinstance(each, np.ndarray)}
 
 
 def _mirrored_filters(component: Component, features: Features) -> dict[str, Any]:
@@ -102,7 +108,10 @@ def _check_limits(counts: list[int], shapes: dict[str, tuple[int, ...]]) -> None
 
 
 def _model(described: dict[str, Any], arrays: Arrays, m: int, training_photos: Ints) -> Model:
-    features = _features(described.pop("features", {"name": HOG.name}), arrays, f"{m}.features.")
+    about_features = described.pop("features", {"name": HOG.name})
+    features = features_named(about_features.pop("name"), **_joined_fields(about_features, arrays, f"{m}.features."))
+    if "appearance" in described:
+        described["appearance"] = Appearance(**_joined_fields(described["appearance"], arrays, f"{m}.appearance."))
     components: list[Component] = []
     for c, about in enumerate(described.pop("components")):
         stored = {name: arrays[key] for name in _ARRAYS if (key := f"{m}.{c}.{name}") in arrays}
@@ -124,9 +133,9 @@ def _with_penalty(component: Component, penalty: float, extra_octave: Any) -> Co
     return replace(component, bias=np.append(penalised, other))
 
 
-def _features(described: dict[str, Any], arrays: Arrays, prefix: str) -> Features:
+def _joined_fields(described: dict[str, Any], arrays: Arrays, prefix: str) -> dict[str, Any]:
     stored = {name.removeprefix(prefix): arrays[name] for name in arrays.shapes if name.startswith(prefix)}
-    return features_named(described.pop("name"), **_frozen(described), **stored)
+    return _frozen(described) | stored
 
 
 def _frozen(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """What is kept of the network's pass over a photo, for all concepts alike: whitened tokens, in bytes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise, product
@@ -37,6 +40,19 @@ class Encoding:
     summary: NDArray[np.int8]
 
 
+_noted: ContextVar[dict[float, Encoding]] = ContextVar("noted")
+
+
+@contextmanager
+def noted_encodings() -> Iterator[dict[float, Encoding]]:
+    """Collects by their side the encodings that this thread makes meanwhile, so that a later step needs no pass."""
+    previous = _noted.set({})
+    try:
+        yield _noted.get()
+    finally:
+        _noted.reset(previous)
+
+
 def encode(pixels: Bytes, side: float = USUAL_SIDE, threads: int = 1, cached: bool = False) -> Encoding:
     """The encoding of an RGB photo at a longer side of `side` pixels. If `cached`, it is computed only once."""
     network, grid = Network(), encoded_shape(pixels.shape, side)
@@ -48,7 +64,9 @@ def encode(pixels: Bytes, side: float = USUAL_SIDE, threads: int = 1, cached: bo
             tokens = _tiled_tokens(network, pixels, *grid, threads)
         return project(tokens.patches), project(tokens.summary)
 
-    return Encoding(*(cached_arrays((network.name, "encoding-1", grid), pixels, compute) if cached else compute()))
+    encoding = Encoding(*(cached_arrays((network.name, "encoding-1", grid), pixels, compute) if cached else compute()))
+    _noted.get({})[side] = encoding
+    return encoding
 
 
 def encoded_shape(shape: tuple[int, ...], side: float) -> tuple[int, int]:
