@@ -22,6 +22,7 @@ COMMANDS = (
     "detect",
     "train",
     "evaluate",
+    "compare",
     "show",
     "benchmark",
     "learn",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 MODEL_HELP = "A bundled name such as person or voc, a .levan file or a voc-release5 .mat; join several with commas."
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
-Dataset = Annotated[Path, typer.Argument(help="A folder, or annotation file, in VOC, COCO, YOLO or CSV form.")]
+Dataset = Annotated[Path, typer.Argument(help="A folder, or annotation file, as a labelling tool exported it.")]
 Actions = Annotated[bool, typer.Option("--actions", help="Use VOC's action task, whose labels are what people do.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Cores to use.", show_default="all")]
 Fast = Annotated[bool, typer.Option("--fast", help="Search approximately, in a fraction of the time.")]

@@ -55,5 +55,5 @@ def precision_recall_plot(
         form = plot_format(path)
         with open_output(path, "plot", overwrite=overwrite) as file:
             figure.savefig(file, format=form)
-    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
     return Image.frombytes("RGBA", size, pixels).convert("RGB")

@@ -40,10 +40,11 @@ class Picture:
 
 @dataclass
 class Strip:
-    """The errors of one kind. `count` is that at the default threshold, and `gain` the AP that they cost."""
+    """The errors of one kind. `count` reach the default threshold and `n_under` do not; all cost `gain` in AP."""
 
     kind: str
     count: int
+    n_under: int
     gain: float
     pictures: list[Picture]
 
@@ -86,15 +87,16 @@ def _gain(result: LabelResult, kind: str) -> float:
 
 
 def _strips(result: LabelResult, most: int) -> list[Strip]:
+    def strip(kind: Outcome, gain: float, most: int) -> Strip:
+        is_shown = result.is_shown[result.has(kind)]
+        return Strip(kind, int(is_shown.sum()), int((~is_shown).sum()), gain, _pictures(result.detections(kind, most)))
+
     if not result.n_objects:
-        return [Strip(Outcome.UNJUDGED, int(result.is_shown.sum()), 0, _pictures(result.detections(most=2 * most)))]
-    strips = [
-        Strip(kind, result.errors[kind], _gain(result, kind), _pictures(result.detections(kind, most)))
-        for kind in ERRORS
-    ]
+        return [strip(Outcome.UNJUDGED, 0, 2 * most)]
+    strips = [strip(kind, _gain(result, kind), most) for kind in ERRORS]
     misses = result.misses()
     chosen = np.linspace(0, len(misses) - 1, min(most, len(misses))).astype(int)
-    return [*strips, Strip(MISSED, len(misses), 0, [_miss_picture(misses[index]) for index in chosen])]
+    return [*strips, Strip(MISSED, len(misses), 0, 0, [_miss_picture(misses[index]) for index in chosen])]
 
 
 def _pictures(detections: Sequence[RankedDetection]) -> list[Picture]:

@@ -24,6 +24,7 @@ from levan.errors import InputError
 from levan.images.boxes import as_boxes
 from levan.images.identity import photo_ids
 from levan.images.listing import list_images
+from levan.images.loading import image_name
 from levan.runs.progress import track
 from levan.supervised.judging import Candidates, Truth, judge
 from levan.supervised.scores import Evaluation
@@ -155,7 +156,7 @@ def _saved_results(
                 np.array([shape.score for shape in shapes or ()]),
                 np.array([shape.label for shape in shapes or ()], str),
                 source=sample.image,
-                error=f"{sample.image} was skipped when {saved} was written" if shapes is None else None,
+                error=f"{image_name(sample.image)} was skipped when {saved} was written" if shapes is None else None,
             )
             for sample, shapes in zip(samples, found.boxes, strict=True)
         ]
@@ -195,16 +196,15 @@ class _Collected(NamedTuple):
     labels: Any
 
     def of(self, label: str, threshold: float) -> Candidates:
-        is_kept = (self.labels == label) & (self.candidates.scores > threshold)
-        return Candidates(*(column[is_kept] for column in self.candidates))
+        return self.candidates.rows((self.labels == label) & (self.candidates.scores > threshold))
 
     def has_objects(self, names: dict[str, str]) -> bool:
         return any(sample.only(name).is_object.any() for name in names.values() for sample in self.samples)
 
 
 def _collect(samples: list[Sample], results: Iterable[Detections], defaults: _DefaultThresholds) -> _Collected:
-    read, skipped, n_pixels = [], [], 0
-    columns = []
+    read: list[Sample] = []
+    skipped, columns, n_pixels = [], [], 0
     for sample, found in zip(track(samples, "Evaluating"), results, strict=True):
         if found.error:
             logger.warning("skipped: %s", found.error)

@@ -27,6 +27,9 @@ class Candidates(NamedTuple):
     scores: Floats
     is_shown: Bools
 
+    def rows(self, chosen: Ints | Bools) -> "Candidates":
+        return Candidates(self.image_ids[chosen], self.boxes[chosen], self.scores[chosen], self.is_shown[chosen])
+
 
 class Truth:
     """The boxes of all samples in one table, so that every detection meets those of its image in one step."""
@@ -47,7 +50,7 @@ class Truth:
 
 def judge(found: Candidates, truth: Truth, label: str, overlap: float, with_coco: bool) -> LabelResult:
     """`label` is the data set's name for what was found."""
-    found = Candidates(*(column[np.lexsort((-found.scores, found.image_ids))] for column in found))
+    found = found.rows(np.lexsort((-found.scores, found.image_ids)))
     starts = np.searchsorted(found.image_ids, np.arange(len(truth.samples) + 1))
     is_mine = truth.has_label(label)
     objects = np.flatnonzero(is_mine & truth.is_object)
@@ -69,7 +72,7 @@ def judge(found: Candidates, truth: Truth, label: str, overlap: float, with_coco
         ranks = np.arange(len(order)) - starts[found.image_ids]
         figures = coco_metric.figures(coco_metric.Matches(*(each[order] for each in coco)), ranks[order], n_by_size)
     order = order[is_counted[order]]
-    found = Candidates(*(column[order] for column in found))
+    found = found.rows(order)
     outcomes, nearest = _outcomes(found, is_right[order], truth, is_mine, overlap)
     return LabelResult(
         found.scores,

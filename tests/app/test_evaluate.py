@@ -10,6 +10,7 @@ from PIL import Image
 from tiles import BOXES, make_workspace, photo
 
 import levan
+from levan.app.commands import compare
 from levan.images.identity import photo_ids
 
 
@@ -95,3 +96,19 @@ def test_scoring_a_model_on_its_training_photos_says_so(run):
     output = run("evaluate tile.levan photos --report page.html")
     assert "trained on 1 of the 3 images" in output.err
     assert "trained on 33%" in output.out and "trained on 33%" in Path("page.html").read_text()
+
+
+def test_compare_prints_each_classs_ap_and_the_time_beside_the_references_models(run, shared, monkeypatch):
+    samples = levan.read_dataset(shared / "data/voc2007", "trainval")[:6]
+    rows = [(s.image, label, *box) for s in samples for label, box in zip(s.labels, s.boxes, strict=True)]
+    Path("voc.csv").write_text("\n".join(["file,label,x1,y1,x2,y2", *(",".join(map(str, row)) for row in rows)]))
+    monkeypatch.setattr(compare, "VOC2007_TEST_IMAGES", 6)
+    lines = run(f"compare voc.csv horse,person horse --reference {shared}/reference/models").out.splitlines()
+    ours, theirs = (
+        f"{100 * levan.evaluate(levan.load(model), 'voc.csv').ap:.1f}"
+        for model in ("horse", shared / "reference/models/horse_final.mat")
+    )
+    assert lines[0].split() == ["class", "horse,person", "horse", "voc-release5", "published"]
+    assert lines[1].split() == ["horse", ours, ours, theirs, "58.1"] and lines[2].split()[2] == "-"
+    assert lines[4].startswith("ms an image") and min(map(float, lines[4].split()[3:])) > 0
+    assert "horse_final.mat" in run("compare voc.csv horse --reference photos", 1).err

@@ -75,7 +75,7 @@ def command(
     if report:
         from levan.report.evaluation import write_report
 
-        title = f"{Path(model).name} on {dataset.absolute().name}"
+        title = f"{', '.join(Path(name).name for name in model_files(model))} on {dataset.absolute().name}"
         write_report(result, report, title, overwrite=overwrite, n_jobs=jobs)
     if plot or report:
         logger.info("Wrote %s", " and ".join(str(path) for path in (plot, report) if path))
