@@ -14,6 +14,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from levan.arrays import Bytes
@@ -26,6 +27,7 @@ _OPEN_OPTIONS = {
     "protocol_whitelist": "file",
 }
 _DECODER_OPTIONS = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}  # report damage, and do not paint over it
+MAX_B_FRAMES = 16  # in a row
 USUAL_RATE = 25.0  # frames a second, for a file that does not say
 END_TOLERANCE_SECONDS = 0.1  # and two frames, by which a whole file's packets may fall short of its stated length
 
@@ -116,8 +118,8 @@ class VideoReader:
             self._container.close()
             raise InputError(f"cannot read {self.path}: it holds no video that can be decoded")
         self._stream: av.VideoStream = stream
-        # Frame threads report damage late, so the frames before it could not be told from those after.
-        self._stream.codec_context.thread_type = "SLICE"
+        # With slice threads FFmpeg overlooks most damage, and with frame threads it reports it some frames late.
+        self._stream.codec_context.thread_count = 1
         self._stream.codec_context.options = dict(_DECODER_OPTIONS)
         self.rate = float(self._stream.guessed_rate or USUAL_RATE)
         self._seconds = (self._container.duration or 0) / av.time_base
@@ -155,13 +157,23 @@ class VideoReader:
         return frame if frame and frame.pts == timestamp else None
 
     def _decode(self) -> Iterator[av.VideoFrame]:
+        """The sound frames. A B-frame is predicted from a later frame, so it waits until that proves sound."""
+        waiting: list[av.VideoFrame] = []
+        for frame in self._decoder_output():
+            if frame.is_corrupt:
+                self.damage = "it is damaged"
+                return
+            waiting.append(frame)
+            if frame.pict_type != PictureType.B or len(waiting) > MAX_B_FRAMES:
+                yield from waiting
+                waiting.clear()
+        yield from waiting
+
+    def _decoder_output(self) -> Iterator[av.VideoFrame]:
         last_time, packet = None, None
         try:
             for packet in self._packets():
                 for frame in self._stream.decode(packet):
-                    if frame.is_corrupt:
-                        self.damage = "it is damaged"
-                        return
                     last_time = frame.time
                     yield frame
             packet = None
@@ -194,8 +206,7 @@ class VideoReader:
             return
         for frame in frames:
             has_gap = None not in (last_time, frame.time) and frame.time - last_time > 1.5 / self.rate
-            if frame.is_corrupt or (self.damage and (has_gap or frame.pts == damaged_timestamp)):
-                self.damage = self.damage or "it is damaged"
+            if self.damage and (has_gap or frame.pts == damaged_timestamp):
                 return
             last_time = frame.time
             yield frame

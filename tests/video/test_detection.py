@@ -62,7 +62,7 @@ def test_results_that_are_kept_hold_no_frames_and_can_still_be_drawn(detector, c
         kept.append(result)
         if result.frame == 20:
             pictures["then"], most = result.detections.plot(), frames_in_memory()
-    assert most - before <= 12
+    assert most - before <= 16
     assert kept[20].detections.plot() == pictures["then"]
 
 

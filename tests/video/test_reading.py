@@ -73,6 +73,22 @@ def test_a_damaged_file_gives_the_frames_before_the_damage(write_video, pictures
     assert all(np.array_equal(pixels, whole[number][1]) for number, (_, pixels) in enumerate(frames))
 
 
+def test_damage_within_one_of_several_slices_is_noticed(write_video, tmp_path):
+    def in_slices(stream):
+        stream.codec_context.options["slices"] = "4"
+
+    random = np.random.default_rng(0)
+    path = write_video(tmp_path / "a.mp4", random.integers(0, 256, (6, 192, 128, 3), np.uint8), prepare=in_slices)
+    with av.open(str(path)) as container:
+        starts = [packet.pos + 2000 for packet in container.demux() if packet.size]
+    data, (whole, _) = path.read_bytes(), read(path)
+    for start in starts[1:]:
+        path.write_bytes(data[:start] + random.bytes(500) + data[start + 500 :])
+        frames, damage = read(path)
+        assert damage and len(frames) < 6
+        assert all(np.array_equal(pixels, whole[number][1]) for number, (_, pixels) in enumerate(frames))
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.h264"])
 def test_a_released_frame_is_read_again(write_video, pictures, tmp_path, name):
     with VideoReader(write_video(tmp_path / name, pictures)) as video:
