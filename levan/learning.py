@@ -179,7 +179,7 @@ def _save(
     result = replace(result, detector=model_path)
     texts = {
         run_folder.RESULTS: run_folder.results_text(folder, result, recorded(folder, arguments)),
-        run_folder.BOXES: boxes_text(folder, result),
+        run_folder.BOXES: boxes_text(folder, result, outcome.masks),
         GRAPH: graph_text(result),
         run_folder.REPORT: report_page(result, outcome.templates),
     }

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from levan.arrays import Bytes, Floats
 
-COLOUR_BINS, PLACE_BINS = 10, 4
+COLOUR_BINS, PLACE_BINS = 12, 3
 STEPS = 4
-COLOUR_WEIGHT, NEIGHBOUR_WEIGHT = 1.0, 3.0
+COLOUR_WEIGHT, NEIGHBOUR_WEIGHT = 1.5, 1.5
 COLOUR_BLUR, PLACE_BLUR, NEIGHBOUR_BLUR = 0.5, 0.8, 1.2  # standard deviations, in bins and in pixels
 DOUBT = 0.03  # keeps a vote from being certain
 

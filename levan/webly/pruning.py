@@ -56,11 +56,16 @@ class Judgement:
     @property
     def fault(self) -> str:
         """Why the phrase is to be pruned; empty if it is not."""
-        if len(self.features) < MIN_THUMBNAILS:
-            return f"only {len(self.features)} usable thumbnails, where {MIN_THUMBNAILS} are needed"
-        if self.precision < MIN_PRECISION:
-            return f"no common look: AP {self.precision:.0%} is under {MIN_PRECISION:.0%}"
-        return ""
+        return phrase_fault(len(self.features), self.precision)
+
+
+def phrase_fault(n_thumbnails: int, precision: float) -> str:
+    """The same for any kind of features."""
+    if n_thumbnails < MIN_THUMBNAILS:
+        return f"only {n_thumbnails} usable thumbnails, where {MIN_THUMBNAILS} are needed"
+    if precision < MIN_PRECISION:
+        return f"no common look: AP {precision:.0%} is under {MIN_PRECISION:.0%}"
+    return ""
 
 
 def background_features(background: Sequence[Photo], seed: int = 0, n_jobs: int | None = 1) -> BackgroundFeatures:

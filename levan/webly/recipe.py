@@ -63,9 +63,31 @@ class Training(LatentSettings):
 
 
 @dataclass(frozen=True)
+class Cosegmentation:
+    """Stages 4 to 6 on deep features.
+
+    Attributes
+    ----------
+    photos : how many are used, shared among the phrases
+    without_people : whether those who ride, hold or sit on the concept are left out of it
+    clean_background : whether background that seems to show the concept is left out
+    split : whether touching instances are split
+    pixel_mosaics, token_mosaics : how many scenes are made by pasting instances
+    """
+
+    photos: int = 480
+    without_people: bool = True
+    clean_background: bool = True
+    split: bool = True
+    pixel_mosaics: int = 80
+    token_mosaics: int = 120
+
+
+@dataclass(frozen=True)
 class Recipe:
     """All of them. A model records its recipe."""
 
     discovery: Discovery = field(default_factory=Discovery)
     pooling: Pooling = field(default_factory=Pooling)
     training: Training = field(default_factory=Training)
+    cosegmentation: Cosegmentation = field(default_factory=Cosegmentation)

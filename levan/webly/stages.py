@@ -22,6 +22,8 @@ from levan.webly.sources import Photo
 
 Result = TypeVar("Result")
 
+MASK_SIDE = 80  # pixels, of an instance's mask
+
 
 @dataclass(frozen=True)
 class Context:
@@ -97,12 +99,14 @@ class Trained:
 
     An instance's `component` is now a number from 0 with no gaps. `templates` has a root filter to draw for each, if
     the features have such a picture. The model keeps its own calibration only if too few photos can be kept back.
+    `masks` has one for each instance of a photo, which covers its box.
     """
 
     model: Model
     examples: Sequence[Example]
     templates: Sequence[Floats] = ()
     dropped: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    masks: Mapping[Photo, Sequence[Bools]] = field(default_factory=dict)
 
 
 class Stages(Protocol):

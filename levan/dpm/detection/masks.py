@@ -67,6 +67,11 @@ class BoxView:
         is_inside = (np.abs(ys - 0.5) <= 0.5)[:, None] & (np.abs(xs - 0.5) <= 0.5)
         return sharpen(self.picture, np.where(is_inside, resampled(prior, (rows, columns), in_box), OUTSIDE))
 
+    def mask(self, prior: Floats) -> Bools:
+        """The same as a mask that covers the box, or all of the box if no pixel is likely."""
+        likely = self.within_box(self.segment(prior), self.picture.shape) > 0
+        return np.asarray(likely | ~likely.any())
+
     def within_box(self, odds: Floats, shape: tuple[int, ...]) -> Floats:
         """The part of a map of the picture that lies in the box."""
         return resampled(odds, shape, _relative(self.box, self._frame))

@@ -16,6 +16,7 @@ from levan.webly.grouping import phrase_graph
 from levan.webly.hog import tasks
 from levan.webly.hog.alignment import Instances
 from levan.webly.hog.examples import ClusterSet
+from levan.webly.hog.shapes import with_shapes
 from levan.webly.merging import MergedRoots, cluster_phrases
 from levan.webly.mixture import Mixture
 from levan.webly.pruning import background_features
@@ -100,7 +101,7 @@ class HogStages:
             raise LevanError(f"nothing was learned: {reason}")
         final = [_with_instances(example, instances[example.photo]) for example in examples]
         model = final_model([*components, *shape_components], context.recipe.training.size_prior)
-        return Trained(model, final, [component.root for component in components], dropped)
+        return with_shapes(Trained(model, final, [component.root for component in components], dropped), context.n_jobs)
 
     def _find_roots(self, superngrams: Sequence[Superngram]) -> Iterator[Mixture | Failure]:
         context = self.context

@@ -1,21 +1,25 @@
 """The files that a run leaves for other programs: the boxes that it found, and the graph of its phrases."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from levan.datasets.writing import coco_document
+from levan.arrays import Bools
+from levan.datasets.writing import coco_document, coco_polygons
 from levan.dpm.detection.detections import Detections
 from levan.images.loading import image_size
+from levan.images.outlines import outlines
 from levan.webly.run.folder import Places
 from levan.webly.run.gathered import gather_photos
 from levan.webly.run.results import Example, RunResult
 from levan.webly.similar import VERSION as GRAPH_VERSION
+from levan.webly.sources import Photo
 
 
-def boxes_text(folder: Path, result: RunResult) -> str:
-    """The instances in each training photo, as COCO. File names are relative to the run's folder.
+def boxes_text(folder: Path, result: RunResult, masks: Mapping[Photo, Sequence[Bools]]) -> str:
+    """The instances in each training photo with their outlines, as COCO. File names are relative to the run's folder.
 
     Other tools look for photos only below that folder, so those from elsewhere are gathered in it.
     """
@@ -25,9 +29,12 @@ def boxes_text(folder: Path, result: RunResult) -> str:
     document = coco_document(named, [result.concept])
     for image, example in zip(document["images"], examples, strict=True):
         image["source"] = Places(folder).name_of(example.photo.path)
-    phrases = [example.phrase for example in examples for _ in example.instances]
-    for annotation, phrase in zip(document["annotations"], phrases, strict=True):
-        annotation["phrase"] = phrase
+    rows = [(example.phrase, mask) for example in examples for mask in masks[example.photo]]
+    for annotation, (phrase, mask) in zip(document["annotations"], rows, strict=True):
+        corner, size = np.reshape(annotation["bbox"], (2, 2))
+        polygons = [corner + polygon * size / mask.shape[::-1] for polygon in outlines(mask)]
+        area = round(float(size.prod() * mask.mean()), 2)
+        annotation |= {"phrase": phrase, "segmentation": coco_polygons(polygons), "area": area}
     document["info"]["description"] = "Model-labelled boxes that levan found in its training images"
     return json.dumps(document)
 

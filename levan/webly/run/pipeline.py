@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from levan.arrays import Floats, Ints
+from levan.arrays import Bools, Floats, Ints
 from levan.dpm.model import Model
 from levan.errors import InputError, LevanError, StoreError
 from levan.images.identity import photo_ids
@@ -40,6 +40,7 @@ STAGE_VERSIONS = {
     "graph": 1,
     "roots": 1,
     "pools": 1,
+    "instances": 1,
     "parts": 3,
     "trials": 1,
 }
@@ -58,6 +59,7 @@ class Outcome:
     examples: Sequence[Example]
     n_background: int
     templates: Sequence[Floats]
+    masks: Mapping[Photo, Sequence[Bools]]
     verdict: Verdict
     parts: Sequence[Trained] = ()
 
@@ -183,7 +185,7 @@ class Pipeline:
         trained_on = [example.photo for example in (*trained.examples, *photos.background)]
         model = replace(calibrated(trained.model, trials), training_photos=self._photo_ids(trained_on))
         verdict = give_verdict(model, trials)
-        return Outcome(model, trained.examples, len(photos.background), trained.templates, verdict)
+        return Outcome(model, trained.examples, len(photos.background), trained.templates, trained.masks, verdict)
 
     def learn_parts(self, names: Sequence[str], count: int, corrections: Sequence[Correction]) -> list[Trained]:
         """Stages 3 to 6 for each of these phrases alone."""
