@@ -75,7 +75,7 @@ class Cosegmentation:
     pixel_mosaics, token_mosaics : how many scenes are made by pasting instances
     """
 
-    photos: int = 480
+    photos: int = 360
     without_people: bool = True
     clean_background: bool = True
     split: bool = True
