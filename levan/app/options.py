@@ -16,6 +16,7 @@ ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 Dataset = Annotated[Path, typer.Argument(help="A folder, or annotation file, as a labelling tool exported it.")]
 Actions = Annotated[bool, typer.Option("--actions", help="Use VOC's action task, whose labels are what people do.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", help="Cores to use.", show_default="all")]
+Context = Annotated[bool, typer.Option("--context", help="Rescore each detection from all labels found in its image.")]
 Fast = Annotated[bool, typer.Option("--fast", help="Search approximately, in a fraction of the time.")]
 FeaturesName = Annotated[
     str,

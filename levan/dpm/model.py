@@ -22,6 +22,7 @@ MAX_COMPONENTS = 4096
 MAX_WEIGHTS = 1 << 28
 MAX_INTERVAL = 40
 MAX_BIASES = 8
+CONTEXT_BOX_INPUTS, MAX_CONTEXT_LABELS = 8, 100
 MAX_PHOTO_SIDE = 1_000_000
 MAX_MAGNITUDE = 1e12  # keeps every sum and product within float32
 MAX_NAME_LENGTH = 1000
@@ -154,6 +155,26 @@ class Component:
         )
 
 
+@dataclass(frozen=True)
+class Context:
+    """What context rescoring adds to a score: weights on the box's inputs, on each label's best score, and on 1."""
+
+    labels: tuple[str, ...]
+    weights: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        labels, weights = tuple(self.labels), np.array(self.weights, np.float32)
+        if len(labels) > MAX_CONTEXT_LABELS or len(set(labels)) < len(labels):
+            raise InputError(f"a context must have at most {MAX_CONTEXT_LABELS} labels, all different")
+        for label in labels:
+            _check_name("a label of the context", label)
+        check_shape("the context's weights", weights.shape, (CONTEXT_BOX_INPUTS + len(labels) + 1,))
+        if not _is_moderate(weights):
+            raise InputError(f"the context holds a value that is not finite, or is beyond {MAX_MAGNITUDE:g}")
+        object.__setattr__(self, "labels", labels)
+        object.__setattr__(self, "weights", tuple(weights.tolist()))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """The components that compete for one label.
@@ -183,6 +204,8 @@ class Model:
         window is a fixed share of it. With None, every photo is searched at its own size.
     training_photos : (n,) uint32
         The sorted `photo_ids` of the photos that it was trained on.
+    context : Context or None
+        Learned when several labels are trained together.
     part_of : str
         The label of the whole, if this model finds a part of it, as "horse head" does of "horse".
     appearance : Appearance or None
@@ -205,6 +228,7 @@ class Model:
     training_photos: Ints = field(default_factory=lambda: np.zeros(0, np.uint32))
     part_of: str = ""
     max_confidence: float = 1.0
+    context: Context | None = None
     appearance: Appearance | None = None
 
     def __post_init__(self) -> None:

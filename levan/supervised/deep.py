@@ -9,9 +9,8 @@ from math import ceil, prod
 import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats, Ints
-from levan.datasets.precision import match_boxes
 from levan.dpm.model import Model
-from levan.dpm.training.calibration import Outcomes, judge_photos
+from levan.dpm.training.calibration import Outcomes, judge_photos, match_photo
 from levan.dpm.training.deep.fitting import fit_model, photo_side, scene_weights
 from levan.dpm.training.deep.scenes import DeepSettings, Scene
 from levan.dpm.training.photos import Photo, map_photos
@@ -69,7 +68,7 @@ class DeepRecipe:
         threads = int(max(min(thread_count(self._options.n_jobs), at_once), 1))
         model, *trials = thread_map(fit, [order, *(order[~np.isin(order, fold)] for fold in folds)], threads)
         held_out = Outcomes.joined(
-            judge_photos(trial, data.photos, fold, _judge, self._options.n_jobs)
+            judge_photos(trial, data.photos, fold, match_photo, self._options.n_jobs)
             for trial, fold in zip(trials, folds, strict=True)
         )
         return Trained(model, data, self._settings, held_out)
@@ -155,10 +154,6 @@ def _scene(data: TrainingSet, index: int, encoding: Encoding) -> Scene:
     boxes = photo.boxes * np.tile(np.divide(encoding.codes.shape[1::-1], data.image_sizes[index]), 2)
     is_crowd = np.zeros(len(boxes), bool) if photo.is_crowd is None else photo.is_crowd
     return Scene(encoding, boxes[usable], ignored=boxes[~usable & ~is_crowd], crowds=boxes[is_crowd])
-
-
-def _judge(photo: Photo, found: Floats, truths: Floats) -> tuple[Bools, Bools]:
-    return match_boxes(found, truths, photo.is_ignored, crowd=photo.is_crowd)
 
 
 def _folds(order: Ints) -> list[Ints]:

@@ -58,6 +58,7 @@ def evaluate(
     threshold: float | None = None,
     min_size: float | None = None,
     fast: bool = False,
+    context: bool = False,
     n_jobs: int | None = None,
 ) -> Evaluation:
     """Measures the average precision of each of a detector's labels, and tells its errors apart.
@@ -82,7 +83,7 @@ def evaluate(
     threshold
         Detections above this score are ranked: by default -1.1, which keeps nearly all recall, or all that were saved.
         One above the model's default also takes its place for precision and recall.
-    min_size, fast
+    min_size, fast, context
         As for `Detector.detect`.
     """
     if metric not in METRICS:
@@ -100,7 +101,7 @@ def evaluate(
         live: Any = detector
         own_labels, models = live.labels, getattr(live, "models", ())
         threshold = THRESHOLD if threshold is None else threshold
-        keywords = {"threshold": threshold, "min_size": min_size, "fast": fast, "n_jobs": n_jobs}
+        keywords = {"threshold": threshold, "min_size": min_size, "fast": fast, "context": context, "n_jobs": n_jobs}
         results = live.detect_many([sample.image for sample in samples], **keywords)
     names = _names_to_score(own_labels, label, samples)
 

@@ -19,6 +19,7 @@ from levan.datasets.samples import Sample, label_key
 from levan.dpm.detection.detector import Detector
 from levan.dpm.model import Model
 from levan.dpm.training.calibration import calibrated
+from levan.dpm.training.context import with_context
 from levan.errors import InputError
 from levan.features.deep.channels import Deep
 from levan.images.identity import photo_ids
@@ -58,7 +59,7 @@ def train(
     """Trains one detector of every label of a data set, or of the objects that `boxes` marks in `images`.
 
     If it is interrupted, the same call resumes after the last finished label. Each model's `provenance["held out"]`
-    gives its AP on photos that it did not train on.
+    gives its AP on photos that it did not train on. With several labels, it also learns what `context=True` needs.
 
     Parameters
     ----------
@@ -104,26 +105,27 @@ def _train_labels(samples: Sequence[Sample], labels: Sequence[str], options: Opt
     sizes = read_sizes(samples)
     recipe = _recipe((training_set(samples, sizes, label) for label in labels), options)
     ids = photo_ids((sample.image for sample in track(samples, "Reading photos")), options.n_jobs)
-    checkpoints = Checkpoints(samples, ids, options)
-    models, refusals = [], []
+    checkpoints = Checkpoints(samples, ids, labels, options)
+    finished, n_skipped = [], 0
     for label in track(labels, "Training labels"):
-        if (model := checkpoints.load(label)) is not None:
+        if resumed := checkpoints.load(label):
             logger.info("Resuming: %r is already trained", label)
-        else:
-            try:
-                trained = recipe(training_set(samples, sizes, label))
-            except TooFewBoxes as error:
-                if not may_skip or len(refusals) == len(labels) - 1:
-                    raise
-                refusals.append(label)
-                logger.warning("skipped: %s", error)
-                continue
-            model = _finished(trained, ids)
-            if len(labels) > 1:
-                checkpoints.save(label, model)
-        models.append(model)
-    checkpoints.remove(labels)
-    return models
+            finished.append(resumed)
+            continue
+        try:
+            trained = recipe(training_set(samples, sizes, label))
+        except TooFewBoxes as error:
+            if not may_skip or (n_skipped := n_skipped + 1) == len(labels):
+                raise
+            logger.warning("skipped: %s", error)
+            continue
+        finished.append((_finished(trained, ids), trained.held_out))
+        if len(labels) > 1:
+            checkpoints.save(*finished[-1])
+    models, held_out = zip(*finished, strict=True)
+    rescoring = with_context(models, held_out) if len(models) > 1 else list(models)
+    checkpoints.remove()
+    return rescoring
 
 
 def _recipe(sets: Iterable[TrainingSet], options: Options) -> Callable[[TrainingSet], Trained]:

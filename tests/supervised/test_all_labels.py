@@ -6,8 +6,12 @@ from PIL import Image
 
 import levan
 from levan.app.cli import main
+from levan.dpm.training.calibration import Outcomes
 from levan.files.cache import cache_folder
-from levan.supervised import training
+from levan.images.identity import photo_ids
+from levan.supervised import bundle, training
+from levan.supervised.checkpoints import Checkpoints
+from levan.supervised.options import Options
 
 
 def samples(seeds):
@@ -34,6 +38,7 @@ def detector(folder):
 def test_a_data_set_gives_one_detector_of_its_labels(detector):
     assert detector.labels == ("F", "U")
     assert levan.evaluate(detector, samples(range(100, 112))).ap > 0.9
+    assert levan.evaluate(detector, samples(range(100, 112)), context=True).ap > 0.9
     assert [model.provenance["held out"]["objects"] for model in detector.models] == [6, 6]
 
 
@@ -58,20 +63,30 @@ def test_an_interrupted_run_resumes(folder, detector, tmp_path, monkeypatch, cap
 
 
 def test_only_the_same_run_is_resumed(detector):
-    def checkpoints(some, **options):
-        return training.Checkpoints(some, training.photo_ids(each.image for each in some), training.Options(**options))
+    def checkpoints(some, labels=("F", "U"), **options):
+        return Checkpoints(some, photo_ids(each.image for each in some), labels, Options(**options))
 
     first = samples(range(2))
     moved = [first[0], levan.Sample(first[1].image, first[1].boxes + 1, first[1].labels)]
-    checkpoints(first).save("F", detector.models[0])
-    assert checkpoints(first, n_jobs=1).load("F").label == "F"
-    assert not any(
-        [checkpoints(first).load("U"), checkpoints(moved).load("F"), checkpoints(first, mirror=False).load("F")]
-    )
+    checkpoints(first).save(detector.models[0], Outcomes(n_photos=2))
+    model, held_out = checkpoints(first, n_jobs=1).load("F")
+    assert (model.label, held_out.n_photos) == ("F", 2)
+    others = checkpoints(moved), checkpoints(first, mirror=False), checkpoints(first, ["F"])
+    assert not any([checkpoints(first).load("U"), *(other.load("F") for other in others)])
     (path,) = (cache_folder() / "training").glob("*/*.levan")
     path.write_bytes(path.read_bytes()[:-400] + bytes(400))
     assert checkpoints(first).load("F") is None
-    checkpoints(first).remove(["F"])
+    checkpoints(first).remove()
+
+
+def test_the_bundle_command_recalibrates_into_the_folder_it_is_given(shared, tmp_path, monkeypatch):
+    some = levan.read_dataset(shared / "data/voc2007", "trainval")[:25]
+    monkeypatch.setattr(bundle, "read_dataset", lambda *_: some)
+    bundle.main(["VOC2007", "horse", "person", "--recalibrate", "--out", str(tmp_path / "new")])
+    (old,), (new,) = levan.load("horse").models, levan.load(tmp_path / "new/horse.levan").models
+    assert (new.components[0].root == old.components[0].root).all()
+    assert new.calibration not in (None, old.calibration)
+    assert (new.context.labels, len(new.training_photos)) == (("horse", "person"), 25)
 
 
 def test_repeated_labels_and_backgrounds_add_up(folder, tmp_path, capsys):

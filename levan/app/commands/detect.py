@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Fast, Jobs, ModelName, Overwrite, Scheduler, load_detector, model_files
+from levan.app.options import Context, Fast, Jobs, ModelName, Overwrite, Scheduler, load_detector, model_files
 from levan.app.results.formats import Format
 from levan.files.outputs import check_outputs
 from levan.parallel.cluster import use_scheduler
@@ -24,6 +24,7 @@ def command(
         float | None, typer.Option(min=0, max=1, help="Least confidence, such as 0.8, in place of a threshold.")
     ] = None,
     fast: Fast = False,
+    context: Context = False,
     masks: Annotated[
         bool,
         typer.Option("--masks", help="Find each object's pixels too: drawn, and as outlines in JSON, COCO and YOLO."),
@@ -71,6 +72,7 @@ def command(
         min_size=min_size,
         max_size=max_size,
         fast=fast,
+        context=context,
         masks=masks,
     )
     if not split and all(is_video(path) and not path.is_dir() for path in images):

@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import MODEL_HELP, Actions, Dataset, Fast, Jobs, Overwrite, Scheduler, load_detector, model_files
+from levan.app.options import (
+    MODEL_HELP,
+    Actions,
+    Context,
+    Dataset,
+    Fast,
+    Jobs,
+    Overwrite,
+    Scheduler,
+    load_detector,
+    model_files,
+)
 from levan.errors import InputError
 from levan.files.outputs import check_outputs
 from levan.parallel.cluster import use_scheduler
@@ -38,6 +49,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     min_size: Annotated[int | None, typer.Option(help="Smallest object to look for, in pixels.")] = None,
     fast: Fast = False,
+    context: Context = False,
     overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -67,6 +79,7 @@ def command(
             label=label,
             min_size=min_size,
             fast=fast,
+            context=context,
             n_jobs=jobs,
         )
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)

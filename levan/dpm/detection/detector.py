@@ -13,6 +13,7 @@ import numpy as np
 
 from levan import _core
 from levan.dpm.detection import batches
+from levan.dpm.detection.context import Rescorer
 from levan.dpm.detection.detections import Detections
 from levan.dpm.detection.groups import Found, ModelGroup, group_key
 from levan.dpm.detection.interiors import with_interiors
@@ -54,6 +55,7 @@ class Detector:
         if not self.labels:
             raise InputError("a detector needs a model of a whole object, and these are all of parts")
         self._prepared: dict[tuple[bool, bool], list[ModelGroup]] = {}
+        self._context: Rescorer | None = None
 
     def __repr__(self) -> str:
         labels = [*self.labels[:20], *["..."] * (len(self.labels) > 20)]
@@ -88,6 +90,7 @@ class Detector:
         min_size: float | None = None,
         max_size: float | None = None,
         fast: bool = False,
+        context: bool = False,
         masks: bool = False,
         n_jobs: int | None = None,
     ) -> Detections:
@@ -114,6 +117,8 @@ class Detector:
             Score only the promising windows. It finds nearly the same objects, with scores on the same scale.
         masks
             Also find each object's pixels. A model from `learn` knows its foreground; others go by the box and colours.
+        context
+            Rescore each detection from its box and the best scores of all labels in the image.
         n_jobs
             Threads; by default, the cores that the process may use. Results do not depend on it.
         """
@@ -127,6 +132,7 @@ class Detector:
             min_size=min_size,
             max_size=max_size,
             fast=fast,
+            context=context,
             masks=masks,
         )
         return self._detect(options, image, thread_count(n_jobs))
@@ -145,6 +151,8 @@ class Detector:
         options, threads = Options(**keywords), thread_count(n_jobs)
         for model in (each for each in self.models if not each.part_of):
             options.least_score(model)  # what it refuses is no fault of an image
+        if options.context:
+            self._rescorer()
         if isinstance(images, str | os.PathLike):
             images = list_images(images)
         elif not isinstance(images, Iterable) or isinstance(images, bytes) or getattr(images, "ndim", 4) in (2, 3):
@@ -169,6 +177,10 @@ class Detector:
             ]
         return self._prepared[fast, of_parts]
 
+    def _rescorer(self) -> Rescorer:
+        self._context = self._context or Rescorer(self.models)
+        return self._context
+
     def _detect(self, options: Options, source: ImageLike, threads: int) -> Detections:
         """Waits for the memory that the image needs, and only then decodes it."""
         image = rereadable(source)
@@ -192,6 +204,11 @@ class Detector:
     def _search(
         self, source: ImageLike, image: ImageLike, size: tuple[int, int], options: Options, threads: int
     ) -> Detections:
+        if options.context:
+            rescorer = self._rescorer()
+            for model in self.models if options.confidence is not None else ():
+                options.least_score(model)  # which refuses one that is not calibrated
+            return rescorer.rescore(self._search(source, image, size, rescorer.candidates(options), threads), options)
         pixels_at = cache(partial(load_scaled, image, size))
         most, groups = options.max_detections, self._groups(options.fast)
         if most and not options.fast and options.threshold is not None and options.threshold < BACKGROUND_SCORE:

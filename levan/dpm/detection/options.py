@@ -29,6 +29,7 @@ class Keywords(TypedDict, total=False):
     min_size: float | None
     max_size: float | None
     fast: bool
+    context: bool
     masks: bool
 
 
@@ -43,6 +44,7 @@ class Options:
     min_size: float | None = None
     max_size: float | None = None
     fast: bool = False
+    context: bool = False
     masks: bool = False
 
     def __post_init__(self) -> None:
@@ -51,7 +53,7 @@ class Options:
         self._check_number("overlap", 0, 1)
         self._check_number("min_size", 0, inf)
         self._check_number("max_size", self.min_size or 0, inf)
-        for name in "predict_boxes", "fast", "masks":
+        for name in "predict_boxes", "fast", "context", "masks":
             if getattr(self, name) not in (False, True):
                 raise InputError(f"{name} must be True or False, got {getattr(self, name)!r}")
         if self.max_detections is not None:

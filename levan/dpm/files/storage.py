@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,16 @@ import numpy as np
 
 from levan.arrays import Ints
 from levan.dpm.appearance import Appearance
-from levan.dpm.model import FILTER_SHAPES, MAX_MAGNITUDE, Component, Model, check_fits, check_shape, check_totals
+from levan.dpm.model import (
+    FILTER_SHAPES,
+    MAX_MAGNITUDE,
+    Component,
+    Context,
+    Model,
+    check_fits,
+    check_shape,
+    check_totals,
+)
 from levan.errors import InputError
 from levan.features.hog import HOG
 from levan.features.interface import Features
@@ -77,7 +86,8 @@ def write_models(models: Sequence[Model], path: str | os.PathLike[str], *, overw
         settings = {name: getattr(model, name) for name in _SETTINGS}
         if model.appearance is not None:
             settings["appearance"] = _split_fields(model.appearance, arrays, f"{m}.appearance.")
-        described.append(settings | {"features": features, "components": components})
+        context = model.context and asdict(model.context)
+        described.append(settings | {"features": features, "context": context, "components": components})
     write_archive(path, "detector", FORMAT_VERSION, {"models": described}, arrays, overwrite=overwrite)
 
 
@@ -119,6 +129,8 @@ def _model(described: dict[str, Any], arrays: Arrays, m: int, training_photos: I
             stored = _mirrored_filters(components[-1], features) | stored
         components.append(Component(**stored, phrase=str(about["phrase"]), is_mirror=bool(about["is_mirror"])))
         check_fits(components[-1], features)
+    if described.get("context") is not None:
+        described["context"] = Context(**described["context"])
     if penalty := described.pop("small_penalty", 0):
         components = [_with_penalty(component, penalty, described.get("extra_octave")) for component in components]
     return Model(components=tuple(components), features=features, training_photos=training_photos, **_frozen(described))

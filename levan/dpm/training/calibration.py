@@ -6,7 +6,7 @@ logistic curve gives 97% to detections of people of which 83% are right.
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from levan.arrays import Bools, Bytes, Floats, Ints
+from levan.datasets.precision import match_boxes
+from levan.dpm.detection.detections import Detections
 from levan.dpm.detection.detector import Detector
 from levan.dpm.model import USUAL_MIDPOINT, USUAL_SLOPE, Model
 from levan.dpm.training.photos import Photo, map_photos
@@ -33,6 +35,7 @@ LEAST_OBJECTS, LEAST_PHOTOS = 20, 15
 _PRIOR_MEANS = np.array([np.log(USUAL_SLOPE), USUAL_MIDPOINT, 3.0])
 _PRIOR_DEVIATIONS = np.array([0.4, 0.3, 1.0])
 _BOUNDS = (-3, 4), (None, None), (0.5, 10)
+_COLUMNS = ("scores", "is_right", "photos", "components", "boxes")
 
 
 class Curve(NamedTuple):
@@ -52,21 +55,46 @@ class Curve(NamedTuple):
 @storable
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """The judged detections in some photos, each with the index of its photo and of its component."""
+    """The judged detections in some photos, and how many objects and photos there were.
 
-    scores: Floats
-    is_right: Bools
-    photos: Ints
-    components: Ints
-    n_objects: int
-    n_photos: int
+    Attributes
+    ----------
+    photos, components : (n,)
+        The index of each detection's photo and of its component.
+    boxes : (n, 4)
+        As fractions of the photo's width and height.
+    """
+
+    scores: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    is_right: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    photos: Ints = field(default_factory=lambda: np.zeros(0, int))
+    components: Ints = field(default_factory=lambda: np.zeros(0, int))
+    boxes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    n_objects: int = 0
+    n_photos: int = 0
+
+    def select(self, rows: Bools) -> "Outcomes":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 
     @staticmethod
     def joined(parts: Iterable["Outcomes"]) -> "Outcomes":
-        none = Outcomes(np.zeros(0, np.float32), np.zeros(0, bool), np.zeros(0, int), np.zeros(0, int), 0, 0)
-        *columns, n_objects, n_photos = zip(*(vars(part).values() for part in (none, *parts)), strict=True)
-        scores, is_right, photos, components = map(np.concatenate, columns)
-        return Outcomes(scores, is_right, photos, components, sum(n_objects), sum(n_photos))
+        parts = [Outcomes(), *parts]
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
+        n_objects, n_photos = sum(part.n_objects for part in parts), sum(part.n_photos for part in parts)
+        return Outcomes(**columns, n_objects=n_objects, n_photos=n_photos)
+
+
+def match_photo(photo: Photo, found: Floats, truths: Floats) -> tuple[Bools, Bools]:
+    """The judge of the PASCAL VOC protocol."""
+    return match_boxes(found, truths, photo.is_ignored, crowd=photo.is_crowd)
+
+
+def judged(found: Detections, photo: Photo, truths: Floats, index: int, judge: Judge) -> Outcomes:
+    """The outcomes of one label's detections in the photo of this index."""
+    right, counted = judge(photo, found.boxes, truths)
+    n_objects = len(truths) if photo.is_ignored is None else int((~photo.is_ignored).sum())
+    photos, boxes = np.full(len(found), index), found.boxes / (found.image_size * 2)
+    return Outcomes(found.scores, right, photos, found.components, boxes, n_objects, 1).select(counted)
 
 
 def judge_photos(model: Model, photos: Sequence[Photo], indices: Ints, judge: Judge, n_jobs: int | None) -> Outcomes:
@@ -75,15 +103,11 @@ def judge_photos(model: Model, photos: Sequence[Photo], indices: Ints, judge: Ju
     fast = any(len(component.parts) for component in model.components)
 
     def outcomes(pixels: Bytes, boxes: Floats, photo: Photo, index: int) -> Outcomes:
-        found = detector.detect(pixels, threshold=LEAST_SCORE, fast=fast, n_jobs=1)
-        right, counted = judge(photo, found.boxes, boxes)
-        n_objects = len(boxes) if photo.is_ignored is None else int((~photo.is_ignored).sum())
-        found = found[counted]
-        return Outcomes(found.scores, right[counted], np.full(len(found), index), found.components, n_objects, 1)
+        return judged(detector.detect(pixels, threshold=LEAST_SCORE, fast=fast, n_jobs=1), photo, boxes, index, judge)
 
     chosen = [photos[index] for index in indices]
-    judged = map_photos(outcomes, chosen, chosen, indices, n_jobs=n_jobs)
-    return Outcomes.joined(filter(None, track(judged, "Detecting in held-out photos", len(chosen))))
+    by_photo = map_photos(outcomes, chosen, chosen, indices, n_jobs=n_jobs)
+    return Outcomes.joined(filter(None, track(by_photo, "Detecting in held-out photos", len(chosen))))
 
 
 def calibrated(model: Model, outcomes: Outcomes) -> Model:

@@ -14,10 +14,9 @@ from typing import Literal
 import numpy as np
 
 from levan.arrays import Bools, Floats, Ints
-from levan.datasets.precision import match_boxes
 from levan.dpm.detection.placements import Placements
 from levan.dpm.model import Model
-from levan.dpm.training.calibration import Outcomes, judge_photos
+from levan.dpm.training.calibration import Outcomes, judge_photos, match_photo
 from levan.dpm.training.latent import LatentSVM
 from levan.dpm.training.mining import Mining, mine
 from levan.dpm.training.parts import add_parts
@@ -84,7 +83,7 @@ class Positives(ABC):
 
     def judge(self, photo: Photo, found: Floats, truths: Floats) -> tuple[Bools, Bools]:
         """Which of the boxes found in a photo, best first, are right, and which count either way."""
-        return match_boxes(found, truths, photo.is_ignored, crowd=photo.is_crowd)
+        return match_photo(photo, found, truths)
 
 
 class LatentTrainer:
