@@ -40,22 +40,28 @@ def write_dataset(folder, form, count, photo):
     names = [f"{index:06}" for index in range(count)]
     for name in names:
         (folder / f"{name}.jpg").symlink_to(photo)
+    lefts = range(48, 48 + 10 * BOXES, 10)
     if form == "voc":
-        corners = "<xmin>48</xmin><ymin>24</ymin><xmax>195</xmax><ymax>371</ymax>"
-        objects = f"<object><name>car</name><difficult>0</difficult><bndbox>{corners}</bndbox></object>" * BOXES
+        corners = "<xmin>{}</xmin><ymin>24</ymin><xmax>195</xmax><ymax>371</ymax>"
+        one = f"<object><name>car</name><difficult>0</difficult><bndbox>{corners}</bndbox></object>"
+        objects = "".join(map(one.format, lefts))
         for name in names:
             head = f"<filename>{name}.jpg</filename><size><width>500</width><height>375</height></size>"
             (folder / f"{name}.xml").write_text(f"<annotation>{head}{objects}</annotation>")
     elif form == "yolo":
         for name in names:
-            (folder / f"{name}.txt").write_text("0 0.25 0.5 0.125 0.75\n" * BOXES)
+            (folder / f"{name}.txt").write_text("".join(f"0 {left / 500} 0.5 0.125 0.75\n" for left in lefts))
     elif form == "csv":
-        rows = "".join(f"{name}.jpg,car,48,24.5,195,371\n" * BOXES for name in names)
+        rows = "".join(f"{name}.jpg,car,{left},24.5,195,371\n" for name in names for left in lefts)
         (folder / "boxes.csv").write_text(f"filename,label,xmin,ymin,xmax,ymax\n{rows}")
     else:
         images = [{"id": i, "file_name": f"{name}.jpg", "width": 500, "height": 375} for i, name in enumerate(names)]
-        boxes = [{"image_id": i, "category_id": 1, "bbox": [48, 24.5, 147, 300], "iscrowd": 0} for i in range(count)]
-        document = {"images": images, "annotations": boxes * BOXES, "categories": [{"id": 1, "name": "car"}]}
+        boxes = [
+            {"image_id": i, "category_id": 1, "bbox": [left, 24.5, 147, 300], "iscrowd": 0}
+            for i in range(count)
+            for left in lefts
+        ]
+        document = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "car"}]}
         (folder / "boxes.json").write_text(json.dumps(document))
 
 

@@ -113,8 +113,10 @@ def read_lines(path: Path) -> list[str]:
 def to_number(value: object, what: str) -> float:
     """`value` as a number, and NaN if it is absent."""
     try:
-        return math.nan if value is None or not (text := str(value).strip()) else float(text)
+        return math.nan if value is None else float(str(value))
     except ValueError:
+        if not str(value).strip():
+            return math.nan
         raise InputError(f"{what} must be a number, got {value!r}") from None
 
 

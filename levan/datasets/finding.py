@@ -42,7 +42,9 @@ class ImageIndex:
             self._by_stem[name_key(image.name)].append(image)
         folders = set(map(folder_of, self._images))
         self._folders = set(map(self._words, folders))
-        self._splits = set(map(split_of, folders))
+        self._splits = set(map(split_of, folders)) - {""}
+        alone = [(stem, each[0]) for stem, each in self._by_stem.items() if len(folders) == len(each) == 1]
+        self._in_only_folder = {name: image for stem, image in alone for name in (stem, image.name)}
         self._lies_elsewhere = lru_cache(maxsize=4096)(self._has_better_sibling)
 
     def has(self, name: str) -> bool:
@@ -50,8 +52,8 @@ class ImageIndex:
 
     def find(self, name: str, annotation: Path, split: str = "") -> Match | None:
         """The image that `annotation` calls `name`: a path from any computer, with any extension or none."""
-        if len(self._folders) == 1 and len(only := self._by_stem.get(name, [])) == 1:  # as in the VOC kit
-            return Match(only[0], (True, True, True, _are_compatible(split, self._split_of(folder_of(only[0])))))
+        if (only := self._in_only_folder.get(name)) and not self._splits:  # as in the VOC kit
+            return Match(only)
         name = name.strip().replace("\\", "/")
         folder, _, file_name = name.rpartition("/")
         has_extension = _stem(file_name) != file_name

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from levan.datasets.classes import ClassLists
 from levan.datasets.entries import Entry
-from levan.datasets.finding import name_key
+from levan.datasets.finding import folder_of, name_key
 from levan.datasets.folder import Folder
 from levan.datasets.samples import label_key
 from levan.datasets.sources import Source, find_sources, parsers
@@ -45,6 +45,7 @@ class Matching:
         self._folder, self._formats = folder, formats
         self._found: dict[Path, list[Claim]] = defaultdict(list)
         self._not_found: list[Claim] = []
+        self._beaten: list[Claim] = []  # by a file that lies nearer to the image
         self._has_looked_around = False
         self.claims: dict[Path, list[Claim]] = {}
         self.lost: list[Claim] = []
@@ -70,7 +71,7 @@ class Matching:
         """Chooses among each image's entries. The format that annotates the most images leads, unless one is named."""
         counts = Counter(form for claims in self._found.values() for form in {claim.source.format for claim in claims})
         ranking = sorted(counts, key=lambda form: (form != preferred, -counts[form], self._formats.index(form)))
-        self.claims, self.lost, self.outranked = {}, list(self._not_found), []
+        self.claims, self.lost, self.outranked, self._beaten = {}, list(self._not_found), [], []
         for image, claims in self._found.items():
             if len(claims) > 1:
                 by_format = [self._rightful(image, [c for c in claims if c.source.format == form]) for form in ranking]
@@ -79,6 +80,18 @@ class Matching:
                 claims = next((each for each in by_format if any(c.entry.shapes for c in each)), by_format[0])
                 self.outranked += [claim for each in by_format if each is not claims for claim in each]
             self.claims[image] = claims
+        self._drop_rival_folders()
+
+    def _drop_rival_folders(self) -> None:
+        """Sets aside a folder, such as a backup, most of whose files lost to files of their own format elsewhere."""
+        beaten = Counter(folder_of(claim.source.path) for claim in self._beaten)
+        if not beaten:
+            return
+        used = Counter(folder_of(claim.source.path) for claims in self.claims.values() for claim in claims)
+        rivals = {home for home, count in beaten.items() if count > used[home]}
+        for image, claims in list(self.claims.items()):
+            if claims[0].source.is_per_image and all(folder_of(claim.source.path) in rivals for claim in claims):
+                self.outranked += self.claims.pop(image)
 
     def _place(self, source: Source, entry: Entry) -> None:
         for rank, name in enumerate(entry.names):
@@ -100,6 +113,7 @@ class Matching:
         kept = [claim for claim in claims if fit(claim) == best]
         for claim in (claim for claim in claims if fit(claim) != best):
             (self.outranked if claim.source.is_per_image else self.lost).append(claim)
+            self._beaten += [claim] if claim.source.is_per_image and fit(claim)[-1] < best[-1] else []
         for first, second in pairwise(kept):
             if first.source.is_per_image and _contradict(first.entry, second.entry):
                 raise InputError(f"{first.source.path} and {second.source.path} both describe {image}: remove one")

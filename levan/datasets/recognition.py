@@ -89,7 +89,7 @@ def bears_own_marks(form: str, start: bytes) -> bool:
     if form == VOC:
         return start.count(b"<score>") == start.count(b"<object>") > 0 and bool(_OWN_XML.match(start))
     if form == COCO:
-        return any(map(start[:200].count, _OWN_DESCRIPTIONS)) and start.count(b'"score"') >= start.count(b'"bbox"')
+        return any(mark in start for mark in _OWN_DESCRIPTIONS) and start.count(b'"score"') >= start.count(b'"bbox"')
     return form in (LEVAN_JSON, COCO_RESULTS, VOC_RESULTS) or (form == CSV and _OWN_HEADINGS in start[:200])
 
 

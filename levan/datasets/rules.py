@@ -8,11 +8,13 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle, pairwise
+from operator import mul
 from pathlib import Path
 
 import numpy as np
 
-from levan.datasets.entries import BOX, ELLIPSE, OUTLINE, Entry, Shape, from_centre, warn_of
+from levan.datasets.entries import BOX, ELLIPSE, OUTLINE, UNNAMED, Entry, Shape, from_centre, warn_of
 from levan.datasets.samples import Sample, label_key
 from levan.errors import InputError
 from levan.images.loading import image_orientation, image_size
@@ -67,6 +69,8 @@ def to_samples(annotations: Mapping[Path, Sequence[Entry]], findings: Findings) 
             continue
         if any(box.points is _NO_BOX for box in boxes):
             findings.note("image", "with a box that lacks a coordinate", image)
+        if len(boxed_labels) > 1 and any(box.label == UNNAMED for box in boxes):
+            findings.note("image", f"with a box that has no label of its own, and is read as {UNNAMED!r}", image)
         columns = ("points", "label", "difficult", "crowd", "area")
         samples.append(Sample(image, *([getattr(box, name) for box in boxes] for name in columns)))  # type: ignore[arg-type]
     return samples
@@ -104,7 +108,7 @@ def _would_be_background(unboxed: list[Shape], boxes: list[Shape], boxed_labels:
 
 
 def _scaled(shape: Shape, x_scale: float, y_scale: float) -> Shape:
-    return shape._replace(points=[value * (x_scale, y_scale)[i % 2] for i, value in enumerate(shape.points)])
+    return Shape(shape.label, list(map(mul, shape.points, cycle((x_scale, y_scale)))), *shape[2:])
 
 
 def _bounded(shape: Shape, counts_from_one: bool) -> Shape:
@@ -114,7 +118,7 @@ def _bounded(shape: Shape, counts_from_one: bool) -> Shape:
     corners = min(xs) - counts_from_one, min(ys) - counts_from_one, max(xs), max(ys)
     if shape.rotation and shape.kind != OUTLINE and len(xs) == 2:
         corners = _turned(corners, shape.rotation, shape.kind == ELLIPSE, (xs[0], ys[0]) * shape.turns_on_corner)
-    return shape._replace(points=corners)
+    return Shape(shape.label, corners, *shape[2:])
 
 
 def _turned(
@@ -184,7 +188,8 @@ def _reframed(boxes: list[Shape], stated: Size, size: Size, orientation: int, is
 
 def _distinct(boxes: list[Shape], image: Path, findings: Findings) -> list[Shape]:
     """The boxes less those that repeat an earlier one of their label. An object is difficult if all its boxes are."""
-    if len(boxes) < 2:
+    lefts = sorted(box.points[0] for box in boxes if box.points is not _NO_BOX)
+    if all(second - first > _SAME_PIXELS for first, second in pairwise(lefts)):
         return boxes
     kept: list[Shape] = []
     by_left_edge: dict[tuple[str, float], list[int]] = defaultdict(list)

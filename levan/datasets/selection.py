@@ -107,6 +107,8 @@ class Selection:
         self._list_files = set(stated)
         if kit_lists and not self._is_yaml and (counts[0] >= counts[1] or not (plain or stated)):
             return read_lists(self.folder, kit_lists)
+        if all(not each.is_per_image and (each.split or each.may_state_splits) for each in self._sources):
+            return {}  # they divide the images themselves
         lists = read_lists(self.folder, plain, self._settings)
         if not any(each.image for members in lists.values() for each in members):
             return {}

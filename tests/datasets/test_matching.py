@@ -195,3 +195,15 @@ def test_a_clean_data_set_draws_no_warning(write, caplog):
     root = write(files | {"labels/train/a.txt": ROW, "labels/val/a.txt": ROW, "images/train/empty.jpg": image()})
     assert [len(read_dataset(root, purpose=purpose)) for purpose in ("train", "evaluate", None)] == [2, 1, 3]
     assert not caplog.text
+
+
+def test_a_backup_of_the_labels_adds_nothing(write, caplog):
+    files = {f"labels/{name}.txt": ROW for name in "ab"} | {f"old/{name}.txt": "1 0.4 0.4 0.2 0.2" for name in "abc"}
+    root = write(files | pictures("images/a.jpg", "images/b.jpg", "images/c.jpg"))
+    assert labelled(root) == {"images/a.jpg": ["0"], "images/b.jpg": ["0"], "images/c.jpg": []}
+    assert "3 annotations not used" in caplog.text
+
+
+def test_a_stray_list_does_not_divide_files_that_name_their_splits(write):
+    files = {"train.json": coco({"a": BOX}), "val.json": coco({"b": BOX}), "train.txt": "x/a.jpg"}
+    assert labelled(write(files | pictures("x/a.jpg", "x/b.jpg")), purpose="evaluate") == {"x/b.jpg": ["race car"]}

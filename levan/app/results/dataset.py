@@ -39,6 +39,12 @@ class Dataset(LabelFiles):
 
     settings: Path
 
+    def __post_init__(self) -> None:
+        home = self.place.resolve() / "images"
+        if any(folder.resolve().is_relative_to(home) for folder in {image.parent for image in self.names}):
+            advice = f"to label them where they are, use --format yolo --out {self.place / 'labels'}"
+            raise InputError(f"the photos already lie in {self.place / 'images'}: {advice}")
+
     def files(self) -> Iterable[tuple[Path, str]]:
         photos = [(self._copy_of(image), PHOTO_KIND) for image in self._to_write]
         return [*super().files(), *photos, *((path, KIND) for path in self._lists)]

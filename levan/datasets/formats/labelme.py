@@ -18,7 +18,7 @@ def parse(path: Path, data: bytes) -> list[Entry]:
 
 
 def _shape(record: dict[str, Any]) -> Shape:
-    points, kind = flat_points(record["points"]), str(record.get("shape_type") or "polygon")
+    points, kind = flat_points(record["points"]), str(record.get("shape_type") or "polygon").strip().lower()
     if kind == "circle" and len(points) == 4:  # its centre, and a point on it
         diameter = 2 * math.dist(points[:2], points[2:])
         points, kind = list(from_centre(points[0], points[1], diameter, diameter)), ELLIPSE

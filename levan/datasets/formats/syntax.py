@@ -58,7 +58,10 @@ def flat_points(pairs: Any) -> list[float]:
 @contextmanager
 def json_document(data: bytes, form: str) -> Iterator[Any]:
     """The parsed JSON. While it is in use, a missing key or a wrong type is an error that names the format."""
-    document = json.loads(data)
+    try:
+        document = json.loads(data)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{error}, so it is not valid JSON") from error
     try:
         yield document
     except KeyError as error:

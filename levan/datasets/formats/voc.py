@@ -28,7 +28,9 @@ def parse(path: Path, data: bytes, actions: bool = False) -> list[Entry]:
 
 
 def _numbers(element: Element | None, *names: str) -> list[float]:
-    return [to_number(None if element is None else element.findtext(name), name) for name in names]
+    if element is None:
+        return [math.nan] * len(names)
+    return [to_number(element.findtext(name), name) for name in names]
 
 
 def _shapes(item: Element, actions: bool) -> Iterator[Shape]:
