@@ -23,7 +23,7 @@ N_WITH, N_OTHERS = 130, 330
 VARIANTS = {
     "default": Recipe(),
     "no-size-prior": Recipe(training=Training(size_prior=0)),
-    "no-shapes": Recipe(training=Training(shape_components=0)),
+    "no-salient-components": Recipe(training=Training(salient_components=0)),
     "no-borders": Recipe(training=Training(bordered=0)),
     "no-pasting": Recipe(training=Training(paste=False)),
     "no-cutting": Recipe(training=Training(cut_above=99)),

@@ -90,15 +90,15 @@ def learn(
     exclude = [exclude] if isinstance(exclude, str) else list(exclude)
     if isinstance(background, Iterable) and not isinstance(background, str):
         background = list(background)
-    arguments = {"images": images, "background": background, "features": features, "exclude": exclude, "parts": parts}
+    arguments: dict[str, Any] = {"images": images, "background": background, "features": features, "exclude": exclude}
     arguments |= {"max_phrases": max_phrases, "images_per_phrase": images_per_phrase, "random_state": random_state}
-    arguments |= {"recipe": recipe, **web_options}
+    arguments |= {"parts": parts, "recipe": recipe, **web_options}
     recipe = recipe or Recipe()
     recipe = recipe if parts else replace(recipe, training=replace(recipe.training, parts=0))
 
     with tempfile.TemporaryDirectory() as scratch, one_blas_thread():
         folder = Path(scratch if out is None else out)
-        added = boxed_photos(boxes, concept)
+        added = boxed_photos(boxes, concept, folder)
         corrections = merged(read_corrections(folder), added)
         earlier = run_folder.claim(folder, concept, [path for each in corrections for path in each.photos], overwrite)
         inputs = open_inputs(concept, images, background, folder, features, max_phrases, images_per_phrase, web_options)

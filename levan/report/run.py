@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image
 from levan.arrays import Floats
 from levan.errors import InputError
 from levan.images.drawing import draw_boxes
-from levan.images.loading import load_image
+from levan.images.loading import image_size, load_image
 from levan.report.pages import page_text, picture_address
 from levan.report.templates import filter_picture
 from levan.report.verdict import sentences
@@ -18,7 +19,7 @@ from levan.webly.run.results import LEARNED, ComponentResult, Example, Instance,
 
 _SIDE = 200  # pixels, of a picture
 _BEST, _RANDOM, _WORST = 2, 3, 2  # instances of a component
-_SHOWN = 14  # misses, false alarms, and photos that were left out
+_SHOWN = 16  # misses, false alarms, and photos that were left out
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def report_page(result: RunResult, templates: Sequence[Floats] = ()) -> str:
     left_out = [example for example in result.examples if not example.instances]
     return page_text(
         "run.html",
-        {"template": _template, "picture": _picture, "sentences": sentences},
+        {"template": _template, "picture": _picture, "typed": _typed, "sentences": sentences},
         run=result,
         misses=_figures(verdict.misses[:_SHOWN] if verdict else ()),
         false_alarms=_figures(verdict.worst_false_alarms[:_SHOWN] if verdict else ()),
@@ -49,7 +50,7 @@ def report_page(result: RunResult, templates: Sequence[Floats] = ()) -> str:
 
 
 def _figures(examples: Iterable[Example]) -> list[Figure]:
-    return [Figure(example, *example.instances[:1]) for example in examples]
+    return [Figure(example, next(iter(example.instances), None)) for example in examples]
 
 
 def _sample(component: ComponentResult, rng: np.random.Generator) -> list[Figure]:
@@ -80,6 +81,16 @@ def _by_fate(fates: Sequence[str], kept: str = "") -> Tally:
 def _sum(tallies: Sequence[Tally]) -> Tally:
     dropped = sum((Counter(tally.dropped) for tally in tallies), Counter[str]())
     return Tally(sum(tally.found for tally in tallies), dict(dropped))
+
+
+def _typed(figure: Figure) -> str:
+    """The photo's name, and its box in pixels as `levan correct` takes it."""
+    path = figure.example.photo.path
+    with suppress(InputError):
+        if figure.instance:
+            corners = np.multiply(figure.instance.box, np.tile(image_size(path), 2))
+            return f"{path.name}:{','.join(f'{corner:.0f}' for corner in corners)}"
+    return path.name
 
 
 def _template(root: Floats) -> str:

@@ -16,4 +16,4 @@ def sentences(verdict: Verdict) -> list[str]:
         count = round(verdict.false_alarms * verdict.n_background)
         plural = "" if count == 1 else "s"
         lines.append(f"It gives {count} false alarm{plural} in {verdict.n_background} background photos.")
-    return [*lines, f"Its box overlaps itself by {verdict.steadiness:.0%} when a photo is shrunk."]
+    return [*lines, f"Its boxes are {verdict.steadiness:.0%} steady: that is their overlap before and after shrinking."]

@@ -38,7 +38,7 @@ class Training(LatentSettings):
     overlap : of a positive with its instance, at least
     bias_calibration : how far a component that fires in the background is lowered, from 0 to 1
     size_prior : how much less a window scores than one of twice its size
-    shape_components, shape_penalty : the most components that learn salient boxes, and how much less they score
+    salient_components, salient_penalty : the most components that learn salient boxes, and how much less they score
     bordered : the share of the positives that are given a border
     paste : whether product shots are also learned on background photos
     """
@@ -55,9 +55,9 @@ class Training(LatentSettings):
     photos_per_round: int = 50
     mining_interval: int = 4
     bias_calibration: float = 0.7
-    size_prior: float = 0.12
-    shape_components: int = 3
-    shape_penalty: float = 0.1
+    size_prior: float = 0.15
+    salient_components: int = 3
+    salient_penalty: float = 0.1
     bordered: float = 0.7
     paste: bool = True
 

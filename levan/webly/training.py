@@ -3,7 +3,7 @@
 The rounds are those of training with boxes. A positive may lie anywhere near its instance, but stays with its own
 component, or the strongest would take all.
 
-Aligned instances are what HOG finds most rigid, which for a thing that bends may be only its head. So a few shape
+Aligned instances are what HOG finds most rigid, which for a thing that bends may be only its head. So a few salient
 components also learn each photo's salient box, grouped by aspect alone.
 """
 
@@ -28,7 +28,7 @@ from levan.webly.common.screening import MAX_SIDE
 from levan.webly.hog.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
 from levan.webly.hog.augmenting import cut_off, has_plain_backdrop, pasted, with_border
 from levan.webly.hog.bias_calibration import bias_shifts
-from levan.webly.hog.clustering import shape_clusters
+from levan.webly.hog.clustering import aspect_clusters
 from levan.webly.hog.foreground import saliency_maps, salient_box
 from levan.webly.recipe import Training
 
@@ -36,8 +36,8 @@ Variation = Callable[[Bytes, Floats, np.random.Generator], tuple[Bytes, Floats]]
 
 HELD_OUT_BACKGROUND = 0.2
 CACHE_BYTES = 2e8
-IMAGES_A_SHAPE, MOST_SHAPE_IMAGES = 60, 600
-SHAPE_OVERLAP = 0.68  # of a positive with its salient box, which keeps it from shrinking to the most rigid piece
+IMAGES_A_SALIENT_COMPONENT, MOST_SALIENT_IMAGES = 60, 600
+SALIENT_OVERLAP = 0.68  # of a positive with its salient box, which keeps it from shrinking to the most rigid piece
 SCENES = 24  # background photos that product shots are pasted on
 CHECKED_WEIGHT = 3  # how many located instances a person's box counts as
 
@@ -49,7 +49,7 @@ class TrainedCluster:
 
     components: list[Component]
     instances: Instances
-    shape_components: list[Component]
+    salient_components: list[Component]
 
 
 def train_family(
@@ -79,15 +79,16 @@ def train_family(
     )
     photos, seen, unseen = _negatives(images, found, surrounded, background, hard_negatives, settings, rng)
 
-    shape_rows, shapes = _shape_instances(images, found, checked, settings.shape_components, rng)
-    sources = np.r_[np.arange(len(images)), shape_rows]
-    both = Instances.joined([found, replace(shapes, owners=np.where(shapes.owners < 0, -1, shapes.owners + n_aligned))])
+    salient_rows, salient = _salient_instances(images, found, checked, settings.salient_components, rng)
+    sources = np.r_[np.arange(len(images)), salient_rows]
+    salient = replace(salient, owners=np.where(salient.owners < 0, -1, salient.owners + n_aligned))
+    both = Instances.joined([found, salient])
     positives = _NearInstances(
         images=[images[row] for row in sources],
         found=both,
         rows=_trusted(both, checked[sources], settings),
         held_out=held_out[sources],
-        overlaps=np.repeat([settings.overlap, SHAPE_OVERLAP], [len(images), len(shape_rows)]),
+        is_salient=np.arange(len(sources)) >= len(images),
         scenes=[load_image(background[index].image, SIDE) for index in seen[seen < len(background)][:SCENES]],
         unseen_background=[background[index] for index in unseen],
         settings=replace(settings, random_state=seed),
@@ -100,8 +101,8 @@ def train_family(
     final = positives.instances(model, len(images))
     if not (used := [owner for owner in final.in_use() if owner < n_aligned]):
         raise InputError(f"no component kept {MIN_INSTANCES} instances")
-    shape_components = [each.rescaled(1, -settings.shape_penalty) for each in components[n_aligned:]]
-    return TrainedCluster([components[owner] for owner in used], final.renumbered(used), shape_components)
+    salient_components = [each.rescaled(1, -settings.salient_penalty) for each in components[n_aligned:]]
+    return TrainedCluster([components[owner] for owner in used], final.renumbered(used), salient_components)
 
 
 def final_model(components: Sequence[Component], size_prior: float) -> Model:
@@ -119,7 +120,7 @@ def final_model(components: Sequence[Component], size_prior: float) -> Model:
 def _trusted(found: Instances, checked: Bools, settings: Training) -> Ints:
     """The rows of the positives: each component's better instances, and each checked one several times."""
     rows = np.concatenate([found.best_of(owner, settings.trusted) for owner in found.in_use()])
-    return np.r_[rows[~checked[rows]], np.flatnonzero(checked).repeat(CHECKED_WEIGHT)].astype(int)
+    return np.concatenate([rows[~checked[rows]], np.flatnonzero(checked).repeat(CHECKED_WEIGHT)])
 
 
 def _negatives(
@@ -140,16 +141,24 @@ def _negatives(
     return [*photos, *hard_negatives], np.r_[len(photos) + np.arange(len(hard_negatives)), seen], unseen
 
 
-def _shape_instances(
+def _salient_instances(
     images: Sequence[Bytes], found: Instances, checked: Bools, most: int, rng: np.random.Generator
 ) -> tuple[Ints, Instances]:
-    """The images that the shape components learn from, and the salient or checked box of each."""
-    rows = np.union1d(rng.permutation(len(images))[:MOST_SHAPE_IMAGES], np.flatnonzero(checked))
-    if not (count := min(most, len(rows) // IMAGES_A_SHAPE)):
+    """The images that the salient components learn from, and the salient or checked box of each."""
+    rows = np.union1d(rng.permutation(len(images))[:MOST_SALIENT_IMAGES], np.flatnonzero(checked))
+    if not (count := min(most, len(rows) // IMAGES_A_SALIENT_COMPONENT)):
         return rows[:0], found[:0]
     chosen = [images[row] for row in rows]
     salient = np.array([salient_box(saliency) for saliency in saliency_maps(chosen)])
-    return rows, shape_clusters(chosen, np.where(checked[rows, None], found.boxes[rows], salient), count, rng)
+    return rows, aspect_clusters(chosen, np.where(checked[rows, None], found.boxes[rows], salient), count, rng)
+
+
+def _as_it_is(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
+    return pixels, box
+
+
+def _bordered(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
+    return with_border(pixels, box)
 
 
 @dataclass(kw_only=True)
@@ -160,7 +169,7 @@ class _NearInstances(Positives):
     found: Instances
     rows: Ints
     held_out: Bools
-    overlaps: Floats
+    is_salient: Bools
     scenes: Sequence[Bytes]
     unseen_background: Sequence[Photo]
     settings: Training
@@ -170,8 +179,16 @@ class _NearInstances(Positives):
         rows = self.rows if round_.stage == "final" else self.rows[~self.held_out[self.rows]]
         # Only an instance that is plain to see can still be recognised with a piece missing.
         to_cut = rows[self.found.scores[rows] > self.settings.cut_above]
-        to_paste = rows[[self.settings.paste and has_plain_backdrop(self.images[row]) for row in rows]]
-        variations = (rows, self._maybe_bordered), (to_cut, cut_off), (to_paste, self._pasted)
+        to_paste = rows[[self.settings.paste and has_plain_backdrop(self.images[row]) for row in rows.tolist()]]
+        # Salient components keep the frame: that a large object reaches it is half of what they have to go on.
+        draws = np.random.default_rng(self.settings.random_state).random(len(self.images))[rows]
+        is_bordered = (draws < self.settings.bordered) & ~self.is_salient[rows]
+        variations = (
+            (rows[~is_bordered], _as_it_is),
+            (rows[is_bordered], _bordered),
+            (to_cut, cut_off),
+            (to_paste, self._pasted),
+        )
         return ((0, each) for chosen, vary in variations for each in self._best(model, chosen, vary) if len(each))
 
     def refine(self, model: Model) -> Model:
@@ -181,15 +198,12 @@ class _NearInstances(Positives):
     def instances(self, model: Model, count: int) -> Instances:
         """Where the model places the positive of each of the first `count` images."""
         final, rows = Instances.unowned(count), np.unique(self.rows[self.rows < count])
-        for row, placed in zip(rows, self._best(model, rows, lambda pixels, box, _: (pixels, box)), strict=True):
+        for row, placed in zip(rows, self._best(model, rows, _as_it_is), strict=True):
             if len(placed):
                 final.boxes[row] = clip(placed.windows / frame(self.images[row]), (1, 1))[0]
                 final.owners[row], final.flipped[row] = divmod(placed.components[0], 2)
                 final.scores[row] = placed.scores[0]
         return final
-
-    def _maybe_bordered(self, pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
-        return with_border(pixels, box) if rng.random() < self.settings.bordered else (pixels, box)
 
     def _pasted(self, pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
         pixels, box = with_border(pixels, box)
@@ -205,7 +219,8 @@ class _NearInstances(Positives):
         }
 
         def best(row: int) -> Placements:
-            pixels, owner, overlap = self.images[row], int(self.found.owners[row]), float(self.overlaps[row])
+            pixels, owner = self.images[row], int(self.found.owners[row])
+            overlap = SALIENT_OVERLAP if self.is_salient[row] else self.settings.overlap
             rng = np.random.default_rng([self.settings.random_state, row])
             pixels, box = vary(pixels, self.found.boxes[row] * frame(pixels), rng)
             placed = scanners[owner].scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)[:1]

@@ -48,6 +48,7 @@ def test_the_command_line_corrects_components_photos_and_boxes(world, finished, 
     assert run_command("relearn", run_copy, "--jobs=1") == 0
 
     assert "kite" not in {each.phrase for each in levan.read_run(run_copy).components}
+    assert levan.read_run(run_copy).verdict.found == 1  # the kites that were kept back are no misses
     assert example_of(run_copy, carts[0]).note == "dropped by a correction"
     fixed = example_of(run_copy, carts[1])
     assert fixed.is_checked and np.multiply(fixed.instances[0].box, [160, 128] * 2) == pytest.approx(box, abs=0.01)
@@ -78,6 +79,16 @@ def test_boxed_photos_are_learned_from_and_kept(world, run_copy, tmp_path):
         (instance,) = example_of(run_copy, path).instances
         assert iou(np.multiply(instance.box, [480, 360] * 2), box)[0, 0] > 0.99
         assert instance.score > 0
+
+
+def test_the_runs_own_boxes_can_be_edited_and_added(run_copy):
+    document = json.loads((run_copy / "boxes.json").read_text())
+    document["annotations"][0]["bbox"] = [1, 2, 30, 40]
+    (run_copy / "boxes.json").write_text(json.dumps(document))
+    levan.Corrections(run_copy).add_boxes(run_copy / "boxes.json")
+    corrections = list(levan.Corrections(run_copy))
+    assert len(corrections) == len(document["images"])
+    assert ((1, 2, 31, 42),) in [each.boxes for each in corrections]
 
 
 def test_a_corrected_photo_is_never_judged_and_is_known_after_a_move(world, run_copy, tmp_path):

@@ -13,7 +13,7 @@ from levan.webly.common.selection import select
 from levan.webly.grouping import group_phrases, phrase_graph
 from levan.webly.hog.alignment import Instances, prominence, relocalise
 from levan.webly.hog.augmenting import has_plain_backdrop, pasted
-from levan.webly.hog.clustering import first_clusters, shape_clusters
+from levan.webly.hog.clustering import aspect_clusters, first_clusters
 from levan.webly.hog.extent import tighten
 from levan.webly.hog.foreground import saliency_maps, salient_box
 from levan.webly.merging import MAX_CLUSTER_IMAGES, cluster_phrases
@@ -141,10 +141,10 @@ def test_a_product_shot_gets_a_scene_behind_it(draw):
     assert (result[44:96, 24:86] == 90).all() and np.array_equal(result[:36], scene[:36])
 
 
-def test_shapes_are_grouped_by_aspect(draw):
+def test_boxes_are_grouped_by_aspect(draw):
     images, boxes, rng = drawn(draw, "cart")
     boxes[::2, 2] = boxes[::2, 0] + 0.2
-    owners = shape_clusters(images, boxes, 2, rng).owners
+    owners = aspect_clusters(images, boxes, 2, rng).owners
     assert {tuple(owners[::2]), tuple(owners[1::2])} == {(0,) * 12, (1,) * 12}
 
 

@@ -37,7 +37,7 @@ def split_clusters(images: Sequence[Bytes], found: Instances, count: int, rng: n
     return replace(found, owners=owners)
 
 
-def shape_clusters(images: Sequence[Bytes], boxes: Floats, count: int, rng: np.random.Generator) -> Instances:
+def aspect_clusters(images: Sequence[Bytes], boxes: Floats, count: int, rng: np.random.Generator) -> Instances:
     """These boxes, grouped by aspect and turned to face one way. A score is the cosine with the rest of a group."""
     from sklearn.cluster import KMeans
 

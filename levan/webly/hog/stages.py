@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class HogStages:
         clusters = self._cluster_sets(examples, background)
         work = [(cluster, context.recipe.training, context.seed, context.threads_each(1)) for cluster in clusters]
         components: list[Component] = []
-        shape_components: list[Component] = []
+        salient_components: list[Component] = []
         instances: dict[Photo, list[Instance]] = defaultdict(list)
         dropped: dict[str, tuple[str, str]] = {}
         outcomes = context.run_each(tasks.train, work, "Training phrase clusters", in_turn=True)
@@ -96,11 +97,11 @@ class HogStages:
             phrase_of_row = [example.phrase for example, _ in cluster.rows]
             for owner, component in enumerate(trained.components):
                 components.append(_named(component, [phrase_of_row[row] for row in trained.instances.best_of(owner)]))
-            shape_components += [_named(component, phrase_of_row) for component in trained.shape_components]
+            salient_components += [_named(component, phrase_of_row) for component in trained.salient_components]
         if not components:
             raise LevanError(f"nothing was learned: {reason}")
         final = [_with_instances(example, instances[example.photo]) for example in examples]
-        model = final_model([*components, *shape_components], context.recipe.training.size_prior)
+        model = final_model([*components, *salient_components], context.recipe.training.size_prior)
         return with_shapes(Trained(model, final, [component.root for component in components], dropped), context.n_jobs)
 
     def _find_roots(self, superngrams: Sequence[Superngram]) -> Iterator[Mixture | Failure]:
@@ -136,7 +137,7 @@ class HogStages:
         """The photos of one phrase cluster, whose components get the next free numbers."""
         first, cluster = len(self._cluster_of_component), len(set(self._cluster_of_component))
         self._cluster_of_component += [cluster] * (int(found.owners.max()) + 1)
-        self._validation |= {each.photos[row] for each in members for row in np.flatnonzero(each.is_validation)}
+        self._validation |= {photo for each in members for photo in compress(each.photos, each.is_validation)}
         pairs = [pair for each in members for pair in zip(each.photos, each.phrase_of_photo, strict=True)]
         return [
             Example(photo, phrase, (instance,)) if instance else Example(photo, phrase, note="no root fits it")

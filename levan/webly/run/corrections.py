@@ -18,7 +18,7 @@ from levan.files.archives import explained
 from levan.files.writing import write_text
 from levan.images.boxes import areas, clip
 from levan.images.loading import image_size
-from levan.webly.run.folder import CORRECTIONS, Places, read_run
+from levan.webly.run.folder import BOXES, CORRECTIONS, Places, read_run
 from levan.webly.run.results import Box, as_box
 from levan.webly.sources import Photo, find_phrase
 
@@ -105,8 +105,7 @@ class Corrections:
 
     def add_boxes(self, dataset: PathLike) -> Correction:
         """Adds the boxed photos of a data set, which is read again at each relearning."""
-        (correction,) = boxed_photos([dataset], read_run(self.folder).concept)
-        return self._add(correction)
+        return self._add(*boxed_photos([dataset], read_run(self.folder).concept, self.folder))
 
     def undo(self, index: int = -1) -> Correction:
         """Removes a correction, by default the last, and returns it."""
@@ -128,9 +127,9 @@ class Corrections:
                 write_corrections(self.folder, before)
             raise
 
-    def _add(self, correction: Correction) -> Correction:
-        write_corrections(self.folder, merged(read_corrections(self.folder), [correction]))
-        return correction
+    def _add(self, *corrections: Correction) -> Correction:
+        write_corrections(self.folder, merged(read_corrections(self.folder), corrections))
+        return corrections[-1]
 
 
 def merged(earlier: Iterable[Correction], later: Sequence[Correction]) -> list[Correction]:
@@ -141,14 +140,19 @@ def merged(earlier: Iterable[Correction], later: Sequence[Correction]) -> list[C
     return [*kept, *later]
 
 
-def boxed_photos(boxes: PathLike | Iterable[PathLike | Sample], concept: str) -> list[Correction]:
-    """The corrections that add these data sets and samples. Raises if they give no box of the concept."""
+def boxed_photos(boxes: PathLike | Iterable[PathLike | Sample], concept: str, run: Path) -> list[Correction]:
+    """The corrections that add these data sets and samples. Raises if they give no box of the concept.
+
+    The run's own `boxes.json` will be written anew, so its boxes are copied.
+    """
     items = list(boxes) if isinstance(boxes, Iterable) and not isinstance(boxes, str) else [boxes]
     if not all(isinstance(item, str | os.PathLike | Sample) for item in items):
         raise InputError("boxes must be a data set's path, or a list of those or of levan.Sample")
-    corrections = [Correction(ADD_BOXES, photos=(Path(x).resolve(),)) for x in items if not isinstance(x, Sample)]
-    for correction in corrections:
-        expanded(correction, concept)
+    corrections = []
+    for path in (Path(item).resolve() for item in items if not isinstance(item, Sample)):
+        whole = Correction(ADD_BOXES, photos=(path,))
+        photo_by_photo = expanded(whole, concept)
+        corrections += photo_by_photo if path in (run.resolve(), (run / BOXES).resolve()) else [whole]
     samples = [item for item in items if isinstance(item, Sample)]
     return corrections + (_of_samples(samples, concept, "the samples") if samples else [])
 
@@ -233,11 +237,11 @@ def _checked(boxes: ArrayLike, photo: PathLike) -> tuple[Box, ...]:
     try:
         rows = np.array(boxes, float, ndmin=2)
     except (TypeError, ValueError) as error:
-        raise InputError(f"a box must be four numbers x1, y1, x2, y2, got {boxes!r}") from error
+        raise InputError(f"a box must be four numbers x1, y1, x2, y2, got {boxes!r:.80}") from error
     if rows.size and (rows.shape[1:] != (4,) or not np.isfinite(rows).all()):
-        raise InputError(f"a box must be four numbers x1, y1, x2, y2, got {boxes!r}")
+        raise InputError(f"a box must be four numbers x1, y1, x2, y2, got {boxes!r:.80}")
     width, height = size = image_size(photo)
     inside = clip(rows.reshape(-1, 4), size)
     if (inside[:, 2:] - inside[:, :2] < 2).any():
-        raise InputError(f"a box must cover 2 x 2 pixels of its {width} x {height} photo, as x1, y1, x2, y2: {boxes}")
+        raise InputError(f"a box must cover 2 x 2 pixels of its {width} x {height} photo, as x1, y1, x2, y2: {boxes!r}")
     return tuple(map(as_box, inside))

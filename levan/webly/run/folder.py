@@ -3,10 +3,10 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from levan.datasets.samples import label_key
 from levan.dpm.files.storage import read_models
@@ -28,6 +28,8 @@ from levan.webly.run.results import (
 )
 from levan.webly.similar import FILE_NAME as GRAPH
 from levan.webly.sources import Photo
+
+Result = TypeVar("Result")
 
 VERSION = 2
 RESULTS, CORRECTIONS, BOXES, REPORT = "run.json", "corrections.json", "boxes.json", "report.html"
@@ -128,26 +130,31 @@ def _document(folder: Path) -> tuple[dict[str, Any], Places]:
     return document, Places(folder, document["folder"])
 
 
+def _built(kind: Callable[..., Result], entry: dict[str, Any], **parsed: Any) -> Result:
+    """A dataclass from its JSON fields, some of which have been parsed further."""
+    return kind(**entry | parsed)
+
+
 def _parsed_run(document: dict[str, Any], places: Places) -> RunResult:
     def example(entry: dict[str, Any]) -> Example:
-        photo = Photo(**entry["photo"] | {"path": places.path_of(entry["photo"]["path"])})
-        instances = tuple(Instance(**each | {"box": as_box(each["box"])}) for each in entry["instances"])
+        photo = _built(Photo, entry["photo"], path=places.path_of(entry["photo"]["path"]))
+        instances = tuple(_built(Instance, each, box=as_box(each["box"])) for each in entry["instances"])
         boxes = {name: tuple(map(as_box, entry[name])) for name in ("false_alarms", "ignored")}
-        return Example(**entry | boxes | {"photo": photo, "instances": instances})
+        return _built(Example, entry, photo=photo, instances=instances, **boxes)
 
     def verdict(entry: dict[str, Any] | None) -> Verdict | None:
         if entry is None:
             return None
         pictures = {name: tuple(map(example, entry[name])) for name in ("misses", "worst_false_alarms")}
-        return Verdict(**entry | pictures | {"advice": tuple(entry["advice"])})
+        return _built(Verdict, entry, advice=tuple(entry["advice"]), **pictures)
 
     def phrase(entry: dict[str, Any]) -> PhraseResult:
         tallies = {name: entry[name] and Tally(**entry[name]) for name in ("thumbnails", "images")}
         pairs = {name: [tuple(pair) for pair in entry[name]] for name in ("similar", "skipped")}
-        return PhraseResult(**entry | tallies | pairs)
+        return _built(PhraseResult, entry, **tallies, **pairs)
 
     def superngram(entry: dict[str, Any]) -> SuperngramResult:
-        return SuperngramResult(**entry | {"roots": [RootResult(**root) for root in entry["roots"]]})
+        return _built(SuperngramResult, entry, roots=[RootResult(**root) for root in entry["roots"]])
 
     model = detector_path(places.folder, document["concept"])
     return RunResult(

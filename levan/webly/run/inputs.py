@@ -42,15 +42,16 @@ def open_inputs(
     photos = [] if background is None else _background_photos(background, images)
     needs_generic_photos = background is None and features == "hog"  # deep features bring their own negatives
     names, search = [concept], web_options.get("search", "commons")
+    whole: Source
     source: Source
     if images is None:
         from levan.webly.gathering import WebSource
 
         limits = {"max_phrases": max_phrases, "images_per_phrase": images_per_phrase}
-        options = web_options | limits | {"has_background": not needs_generic_photos}
+        options: dict[str, Any] = {**web_options, **limits, "has_background": not needs_generic_photos}
         whole = source = WebSource(concept, run / DOWNLOADS, **options)
     else:
-        whole = source = _as_source(concept, images, background)  # type: ignore[assignment]
+        whole = source = _as_source(concept, images, background)
         if web_options:
             from levan.webly.gathering import narrowed
 

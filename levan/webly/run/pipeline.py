@@ -41,7 +41,7 @@ STAGE_VERSIONS = {
     "roots": 1,
     "pools": 1,
     "instances": 1,
-    "parts": 3,
+    "parts": 4,
     "trials": 1,
 }
 MAX_MEMBERS = 5  # of a superngram, whose full images are used
@@ -178,6 +178,8 @@ class Pipeline:
         photos = apply_corrections(photos, corrections, self.context.concept)
         if not any(example.instances for example in photos.examples):
             raise InputError("the corrections leave no instance to learn from; undo some with `levan correct --undo`")
+        emptied = _phrases_with_instances(examples) - _phrases_with_instances(photos.examples)
+        self.drop(emptied, "excluded", "corrections dropped all of its instances")
         trained = self.stages.train(photos.examples, photos.background)
         self._note_dropped(trained.dropped)
         kept_back = [each for each in photos.kept_back if self.phrases[each.phrase].fate == LEARNED]
@@ -270,6 +272,10 @@ class Pipeline:
 
 def _collect(store: Store, photos: Sequence[Photo], seed: int, n_jobs: int | None) -> Collection:
     return store.cached("images", digest(digests(photos), seed), lambda: collect(photos, seed, n_jobs))
+
+
+def _phrases_with_instances(examples: Iterable[Example]) -> set[str]:
+    return {example.phrase for example in examples if example.instances}
 
 
 def _tally(answer: Gathered, reasons: Sequence[str]) -> Tally:

@@ -44,7 +44,7 @@ def give_verdict(model: Model, trials: Trials) -> Verdict:
     n_photos, n_background = len(trials.photos), len(trials.background)
     is_found = trials.best[:, 4] > model.threshold
     is_steady = trials.agreement >= SAME_BOX
-    missed = sorted(np.flatnonzero(~is_found), key=lambda index: trials.best[index, 4])
+    missed = sorted(np.flatnonzero(~is_found).tolist(), key=lambda index: trials.best[index, 4])
     worst_alarms = trials.alarms[np.argsort(-trials.alarms[:, 4], kind="stable")[:SHOWN]]
     verdict = Verdict(
         grade="unknown",
