@@ -23,7 +23,7 @@ from PIL import Image
 
 import levan
 from levan.app.cli import build_app, main
-from levan.supervised import training
+from levan.supervised import hog
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -69,7 +69,7 @@ def files(tmp_path_factory, shared):
 @pytest.fixture
 def _workspace(files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "page"))
-    monkeypatch.setattr(training, "Recipe", partial(training.Recipe, root_rounds=1, part_rounds=1))
+    monkeypatch.setattr(hog, "HogSettings", partial(hog.HogSettings, root_rounds=1, part_rounds=1))
     with socket.socket() as deaf:  # for an example that would call a service, and should be marked as not run
         deaf.bind(("127.0.0.1", 0))
         for service in "BOOKS", "EXTRACT", "COMMONS", "OPENVERSE", "SEARXNG":
