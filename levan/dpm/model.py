@@ -286,7 +286,7 @@ class Model:
     @property
     def mirror_pairs(self) -> Ints:
         """A number for each component, from 0, that it shares with its mirror image."""
-        return np.cumsum([not component.is_mirror for component in self.components]) - 1
+        return np.asarray(np.cumsum([not component.is_mirror for component in self.components]) - 1)
 
     @property
     def finest_cell(self) -> float:

@@ -79,7 +79,7 @@ def _checksummed(key: str, image: str, compute: Callable[[], Any]) -> tuple[Any,
 
 
 def _checksum(value: Any) -> list[int]:
-    return [zlib.crc32(np.ascontiguousarray(array)) for array in _arrays(value)]
+    return [zlib.crc32(np.ascontiguousarray(array).data) for array in _arrays(value)]
 
 
 def _arrays(value: Any) -> list[NDArray[Any]]:

@@ -100,3 +100,17 @@ def test_the_penalty_of_version_1_becomes_a_bias_for_each_octave(tmp_path, extra
     header = {"kind": "detector", "version": 1, "models": [model | {"extra_octave": extra_octave}]}
     save_file(arrays, tmp_path / "old.levan", {"levan": json.dumps(header)})
     assert levan.load(tmp_path / "old.levan").components[0].bias.tolist() == expected
+
+
+def test_a_file_of_format_version_2_detects_as_it_did():
+    """The file is frozen: a later format must migrate it."""
+    detector = levan.load(Path(__file__).with_name("formats") / "version-2.levan")
+    found = detector.detect((np.indices((40, 60)).prod(axis=0) % 251).astype(np.uint8), max_detections=3, context=True)
+    expected = [
+        [2.0703, 14.5247, 21.4991, 31.2142, 0.3009, 0.8105],
+        [31.767, 0.4511, 54.9525, 15.7627, 0.2861, 0.8056],
+        [32.3193, 14.9676, 56.3278, 32.4319, 0.2668, 0.7989],
+    ]
+    assert_allclose(np.c_[found.boxes, found.scores, found.confidences], expected, atol=1e-3)
+    assert found.phrases.tolist() == ["wide b", "wide a", "wide a"]
+    assert [(model.photo_side, model.training_photos.tolist()) for model in detector.models] == [(60, [5, 7])] * 2

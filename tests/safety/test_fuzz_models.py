@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 
 import levan
+from levan.dpm.model import Context
 
 from .damage import NUMBERS, attempt, damage_archive, damage_bytes, damage_tree, generators, pick
 from .grammars import as_mat, make_grammar
@@ -19,7 +20,14 @@ def folder(tmp_path_factory):
     (model,) = levan.load(folder / "valid.mat").models
     pair = model.components[0], model.components[0].mirrored()
     voting = type(model)(
-        "other", pair, calibration=(4.0, 1.0), interval=2, voting=True, photo_side=40, training_photos=[5, 7]
+        "other",
+        pair,
+        calibration=(4.0, 1.0),
+        interval=2,
+        voting=True,
+        photo_side=40,
+        training_photos=[5, 7],
+        context=Context(("other",), [0.1] * 10),
     )
     levan.Detector([model, voting]).save(folder / "valid.levan")
     return folder

@@ -1,4 +1,4 @@
-"""Learns context rescoring from held-out detections: a ridge logistic regression on top of each model's own curve."""
+"""Learns context rescoring from held-out detections: a ridge logistic regression on top of each model's curve."""
 
 from collections.abc import Sequence
 from dataclasses import replace
