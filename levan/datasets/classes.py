@@ -2,7 +2,6 @@
 
 import csv
 import logging
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ logger = logging.getLogger(__name__)
 _CLASS_LIST = re.compile(
     r".*\.(names|labels)|(_|predefined_|pre-defined_)?classes\.txt|(labels|class_names)\.txt", re.I
 )
+_STOCK_LIST = re.compile("coco|voc|openimages|imagenet|9k|pre-?defined", re.IGNORECASE)
 _OPEN_IMAGES_LIST = re.compile(r".*class.*\.csv", re.IGNORECASE)
 YOLO_ROW = re.compile(r"\d+([.,]0*)?(e\+00)?(\s+[-+]?[\d.,]+(e[-+]?\d+)?){4,}", re.IGNORECASE)
 
@@ -110,8 +110,7 @@ class ClassLists:
     def _warn_if_contradicted(self, settings: Settings, home: Path) -> None:
         if (path := home / "classes.txt").is_file() and (beside := read_class_list(path)):
             self.used.add(path)
-            shared = settings.names.keys() & beside.names.keys()
-            if any(label_key(settings.names[number]) != label_key(beside.names[number]) for number in shared):
+            if _disagree(settings.names, beside.names):
                 logger.warning(
                     "%s is not used: it disagrees with %s, which points to these labels", path, settings.path
                 )
@@ -123,7 +122,19 @@ def class_list_in(folder: Path) -> Classes | None:
     for path in paths:
         if path.suffix.lower() in SUFFIXES and path.is_file() and (settings := read_settings(path)):
             return Classes(path, settings.names, settings.has_key_points)
-    return next(filter(None, map(read_class_list, filter(os.path.isfile, filter(is_class_list, paths)))), None)
+    lists = [path for path in paths if is_class_list(path) and path.is_file()]
+    # Darknet's obj.data names its list, among others that come with the program.
+    stated = " ".join(line for path in paths if path.suffix == ".data" and len(lists) > 1 for line in read_lines(path))
+    preferred = [path for path in lists if re.search(rf"[=/\\\s]{re.escape(path.name)}", stated)]
+    preferred = preferred or [path for path in lists if not _STOCK_LIST.match(path.name)] or lists
+    found = sorted(filter(None, map(read_class_list, preferred)), key=lambda classes: -len(classes.names))
+    if rival := next((each for each in found[1:] if _disagree(each.names, found[0].names)), None):
+        raise InputError(f"{found[0].path} and {rival.path} give other classes to the same numbers: remove one")
+    return next(iter(found), None)
+
+
+def _disagree(first: dict[int, str], second: dict[int, str]) -> bool:
+    return any(label_key(first[number]) != label_key(second[number]) for number in first.keys() & second.keys())
 
 
 def is_class_list(path: Path) -> bool:

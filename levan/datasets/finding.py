@@ -28,6 +28,10 @@ class Match(NamedTuple):
     image: Path
     evidence: tuple[bool, ...] = (True,) * 4
 
+    @property
+    def split_agrees(self) -> bool:
+        return self.evidence[-1]
+
 
 class ImageIndex:
     """The images under `base`, by name. `split_of` gives the split that a folder's path names."""
@@ -75,7 +79,7 @@ class ImageIndex:
 
     def distance(self, annotation: Path, image: Path) -> int:
         """How many folders lie in only one of the paths. It is 0 side by side, and from labels/x/ to images/x/."""
-        return len((set(self._words(annotation.parent)) ^ set(self._words(image.parent))) - _USUAL_FOLDERS)
+        return len((set(self._words(folder_of(annotation))) ^ set(self._words(folder_of(image)))) - _USUAL_FOLDERS)
 
     def _at_path(self, name: str, annotation: Path) -> Path | None:
         """A path counts from the annotation's folder, or if it has folders of its own, from one a little above."""
@@ -192,7 +196,8 @@ def _key(name: str) -> str:
 
 
 def _loose_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", _key(_stem(unquote(name.partition("?")[0])))).strip("_")
+    key = re.sub(r"[\W_]+", "_", _key(_stem(unquote(name.partition("?")[0])))).strip("_")
+    return key.lstrip("0") or "0" if key.isdecimal() else key  # spreadsheets drop the zeros of 000012
 
 
 def _without_prefix(key: str) -> str:

@@ -13,6 +13,7 @@ from levan.datasets.classes import ClassLists
 from levan.datasets.entries import Entry
 from levan.datasets.finding import folder_of, name_key
 from levan.datasets.folder import Folder
+from levan.datasets.recognition import YOLO
 from levan.datasets.samples import label_key
 from levan.datasets.sources import Source, find_sources, parsers
 from levan.errors import InputError
@@ -81,6 +82,19 @@ class Matching:
                 self.outranked += [claim for each in by_format if each is not claims for claim in each]
             self.claims[image] = claims
         self._drop_rival_folders()
+        self._drop_strays()
+
+    def _drop_strays(self) -> None:
+        """YOLO's text says nothing of its image. Where most of a folder's lie in place, the others' images are lost."""
+        index, balance = self._folder.index, Counter[Path]()
+        texts = {
+            image: claims[0].source.path for image, claims in self.claims.items() if claims[0].source.format == YOLO
+        }
+        strays = {image for image, path in texts.items() if index.distance(path, image)}
+        for image, path in texts.items() if strays else ():
+            balance[folder_of(path)] += -1 if image in strays else 1
+        for image in (image for image in texts if image in strays and balance[folder_of(texts[image])] >= 0):
+            self.lost += self.claims.pop(image)
 
     def _drop_rival_folders(self) -> None:
         """Sets aside a folder, such as a backup, most of whose files lost to files of their own format elsewhere."""
@@ -95,7 +109,9 @@ class Matching:
 
     def _place(self, source: Source, entry: Entry) -> None:
         for rank, name in enumerate(entry.names):
-            if match := self._folder.index.find(name, source.path, entry.split):
+            match = self._folder.index.find(name, source.path, entry.split)
+            # One file may make a split of another's folder, but a folder of label files goes with its own split's.
+            if match and (match.split_agrees or not source.is_per_image):
                 self._found[match.image].append(Claim(source, entry, (-rank, *match.evidence)))
                 return
         self._not_found.append(Claim(source, entry))
@@ -141,7 +157,7 @@ def _contradict(first: Entry, second: Entry) -> bool:
 
 def resembling(lost: Iterable[Claim], images: Iterable[Path]) -> set[Path]:
     """The images that entries with objects may have been meant for: a name much like theirs, with the same numbers."""
-    by_numbers: dict[tuple[int, ...], dict[str, Path]] = defaultdict(dict)
+    by_numbers: dict[tuple[str, ...], dict[str, Path]] = defaultdict(dict)
     for image in images:
         by_numbers[_numbers(image.stem)][name_key(image.name)] = image
     alike = set()
@@ -151,5 +167,5 @@ def resembling(lost: Iterable[Claim], images: Iterable[Path]) -> set[Path]:
     return alike
 
 
-def _numbers(name: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall("[0-9]+", name)))
+def _numbers(name: str) -> tuple[str, ...]:
+    return tuple(digits.lstrip("0") for digits in re.findall("[0-9]+", name))

@@ -17,6 +17,7 @@ import numpy as np
 from levan.datasets.entries import BOX, ELLIPSE, OUTLINE, UNNAMED, Entry, Shape, from_centre, warn_of
 from levan.datasets.samples import Sample, label_key
 from levan.errors import InputError
+from levan.images.boxes import iou
 from levan.images.loading import image_orientation, image_size
 from levan.runs.progress import track
 
@@ -26,7 +27,8 @@ Size = tuple[float, float]
 
 # How far sizes may differ in shape, and boxes reach past a size, as a share of it.
 _SLACK = 0.02
-_SAME_PIXELS = 0.5
+_SAME_PIXELS = 0.5  # within one file
+_SAME_OBJECT = 0.5  # the overlap of two files' boxes
 _NO_BOX = (math.nan,) * 4
 
 
@@ -60,7 +62,10 @@ def to_samples(annotations: Mapping[Path, Sequence[Entry]], findings: Findings) 
             findings.unreadable.append(str(error))
             logger.warning("skipped: %s", error)
             continue
-        boxes = _distinct([box for entry in entries for box in to_boxes(entry, image, size, findings)], image, findings)
+        boxes: list[Shape] = []
+        for entry in entries:
+            boxes += _novel(to_boxes(entry, image, size, findings), boxes, image, findings)
+        boxes = _distinct(boxes, image, findings)
         unboxed = [shape for entry in entries for shape in entry.shapes if not _has_extent(shape)]
         for what in (*(f"a {shape.kind}" for shape in unboxed), *(what for entry in entries for what in entry.unused)):
             findings.note("shape", "not used as a box", f"{what} in {image}")
@@ -184,6 +189,21 @@ def _reframed(boxes: list[Shape], stated: Size, size: Size, orientation: int, is
         box if box.points is _NO_BOX else box._replace(points=tuple(row), area=box.area * growth)
         for box, row in zip(boxes, (fractions * (size * 2)).tolist(), strict=True)
     ]
+
+
+def _novel(boxes: list[Shape], earlier: list[Shape], image: Path, findings: Findings) -> list[Shape]:
+    """The boxes of objects that no earlier file has boxed, however differently."""
+    if not earlier:
+        return boxes
+    overlaps = np.nan_to_num(iou([box.points for box in boxes], [box.points for box in earlier]))
+    novel = []
+    for box, row in zip(boxes, overlaps, strict=True):
+        near = (earlier[index] for index in np.flatnonzero(row >= _SAME_OBJECT))
+        if any(label_key(other.label) == label_key(box.label) and other.crowd == box.crowd for other in near):
+            findings.note("label", "not used, as another file has a box of the same object", image)
+        else:
+            novel.append(box)
+    return novel
 
 
 def _distinct(boxes: list[Shape], image: Path, findings: Findings) -> list[Shape]:

@@ -222,7 +222,7 @@ class Selection:
         """The images that show nothing since they have no text file, as YOLO's tools take it.
 
         That holds among images that have one, and in the splits that list both. It does not hold for an image whose
-        text file is a detector's output.
+        text file is a detector's output, or that has a file in a format which levan does not read.
         """
         claims = self._matching.claims
         if not (homes := self._yolo_homes(claims)):
@@ -241,8 +241,11 @@ class Selection:
                 match = index.find(source.path.stem, source.path, source.split)
                 if match and not index.distance(source.path, match.image):
                     bare.discard(match.image)
+            elif source.parser is None and (match := index.find(source.path.stem, source.path, source.split)):
+                bare.discard(match.image)
         return bare
 
 
 def _lost_name(claim: Claim) -> str:
-    return f"the image of {claim.source.path}" if claim.source.is_per_image else claim.entry.names[0]
+    name = f"the image of {claim.source.path}" if claim.source.is_per_image else claim.entry.names[0][:200]
+    return " ".join(name.split())

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from levan.datasets.entries import read_lines, reading
+from levan.datasets.entries import read_lines, reading, warn_of
 from levan.datasets.finding import folder_of
 from levan.datasets.folder import Folder, absolute, counterpart, split_name, within
 from levan.errors import InputError
@@ -28,6 +28,8 @@ class Settings:
         Each class's name by its number.
     places
         The folders and lists of each split that exist.
+    absent
+        The places that it states and that do not exist.
     label_folders
         Where the labels of those images lie.
     """
@@ -36,6 +38,7 @@ class Settings:
     names: dict[int, str]
     has_key_points: bool
     places: dict[str, list[Path]]
+    absent: list[str]
     label_folders: set[Path] = field(default_factory=set)
 
 
@@ -52,6 +55,7 @@ def find_settings(folder: Folder) -> list[Settings]:
         rival = next((other for other in found if other.label_folders & settings.label_folders), None)
         if rival is None:
             found.append(settings)
+            warn_of(settings.absent if settings.places or folder.is_file else (), "place", f"of {path} not found")
             folder.include(files, are_named=True)
         elif rival.names != settings.names and rival.path.stem not in _USUAL_NAMES:
             raise InputError(f"{rival.path} and {path} give other classes to the same labels: name the file to use")
@@ -75,7 +79,7 @@ def read_settings(path: Path) -> Settings | None:
         values = {split_name(key): value for key, value in document.items()} if isinstance(document, dict) else {}
         if "names" not in values:
             return None
-        return Settings(path, _names(values["names"]), "kpt_shape" in values, _places(values, path.parent))
+        return Settings(path, _names(values["names"]), "kpt_shape" in values, *_places(values, path.parent))
 
 
 def _names(names: Any) -> dict[int, str]:
@@ -85,19 +89,22 @@ def _names(names: Any) -> dict[int, str]:
     return {int(number): name.strip() for number, name in numbered.items() if name.strip()}
 
 
-def _places(values: dict[str, Any], home: Path) -> dict[str, list[Path]]:
+def _places(values: dict[str, Any], home: Path) -> tuple[dict[str, list[Path]], list[str]]:
     stated = _portable(values["path"]) if isinstance(values.get("path"), str) else PurePosixPath()
     # `path` counts from the file's folder, or from the project's above it, or names a place on another computer.
     roots = [*filter(os.path.isdir, (home / stated, home.parent / stated, home / stated.name)), home]
     places: dict[str, list[Path]] = {}
+    absent = []
     for split in ("train", "val", "test"):
         listed = values.get(split) or []
         for place in listed if isinstance(listed, list) else [listed]:
             if not isinstance(place, str):
                 raise InputError(f"`{split}` must be a path or a list of paths")
-            if path := _locate(_portable(place), roots):  # Roboflow lists a test split even where there is none
+            if path := _locate(_portable(place), roots):
                 places.setdefault(split, []).append(absolute(path))
-    return places
+            elif split != "test":  # which Roboflow lists even where there is none
+                absent.append(" ".join(place.split())[:200])
+    return places, absent
 
 
 def _portable(place: str) -> PurePosixPath:

@@ -25,6 +25,8 @@ Parser = Callable[[Path, bytes], list[Entry]]
 # The formats that have a file for each image.
 _SUFFIXES = {known.VOC: ".xml", known.LABELME: ".json", known.YOLO: ".txt", known.KITTI: ".txt", known.DOTA: ".txt"}
 _OUTPUT_FOLDERS = {"detections", "runs"}  # where levan and Ultralytics save what they find
+# COCO itself, and CVAT, keep these for the same images beside the boxes.
+_OTHER_COCO_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic|labels|image_info)_.*\.json", re.IGNORECASE)
 # What exports hold beside their annotations, and that has none.
 _COMPANION = re.compile(r"(readme|licen[cs]e|requirements|labelmap|label_colors|notes|dataset_meta)\b", re.IGNORECASE)
 
@@ -199,19 +201,13 @@ def trusted_sources(folder: Folder, sources: list[Source], unknown: list[Path], 
     warn_of(_paths(accepted), "pre-labelled file", "used unchanged, like the corrected ones beside them")
     spurned = set(detected) - set(accepted)
     warn_of(_paths(filter(spurned.__contains__, detected)), "file", "of a detector's own boxes left out")
-    # COCO itself, and CVAT, keep captions and key points for the same images in files beside these.
-    if any(source.format == known.COCO and _is_instances(source) for source in human):
-        homes = {source.path.parent for source in human if source.format == known.COCO and _is_instances(source)}
-        others = [s for s in human if s.format == known.COCO and s.path.parent in homes and not _is_instances(s)]
-        warn_of(_paths(others), "COCO file", "not used, since those called instances are")
-        spurned |= set(others)
+    has_instances = any(source.path.name.lower().startswith("instances") for source in human)
+    other_tasks = [source for source in human if has_instances and _OTHER_COCO_TASK.match(source.path.name)]
+    warn_of(_paths(other_tasks), "COCO file", "not used, since those called instances are")
+    spurned |= set(other_tasks)
     for form in dict.fromkeys(source.format for source in human if source.parser is None):
         warn_of(_paths(s for s in human if s.format == form), "file", f"not used, as levan does not read {form}")
     return [source for source in sources if source.parser and source not in spurned]
-
-
-def _is_instances(source: Source) -> bool:
-    return source.path.name.lower().startswith("instances")
 
 
 def _paths(sources: Iterable[Source]) -> list[Path]:

@@ -28,6 +28,7 @@ def pictures(*names):
         ("photo", "8f2a1b3c-photo"),
         ("8f2a1b3c-photo", "photo"),
         ("Photo.2", "photo.2"),
+        ("000012", "12"),
     ],
 )
 def test_a_name_that_a_tool_respelled_finds_its_image(write, photo, label):
@@ -43,6 +44,8 @@ def test_a_name_that_a_tool_respelled_finds_its_image(write, photo, label):
             {"images/one/b.jpg": 0, "images/two/a.jpg": 0, "labels/one/a.txt": ROW, "labels/one/b.txt": ROW},
             {"one/b.jpg": ["0"]},
         ),
+        ({"images/b.jpg": 0, "images/x/a.jpg": 0, "labels/a.txt": ROW, "labels/b.txt": ROW}, {"images/b.jpg": ["0"]}),
+        ({"train/a.jpg": 0, "train/b.jpg": 0, "train/b.txt": ROW, "val/a.txt": ROW}, {"train/b.jpg": ["0"]}),
         ({"images/two/a.jpg": 0, "labels/one/a.txt": ROW, "labels/two/a.txt": ""}, {"two/a.jpg": []}),
         ({"one/b.jpg": 0, "one/a.txt": ROW, "two/a.jpg": 0, "two/a.txt": ""}, {"two/a.jpg": []}),
         ({"two/a.jpg": 0, "x.json": coco({"one/a": BOX, "two/a": []})}, {"two/a.jpg": []}),
@@ -135,6 +138,7 @@ def test_class_lists_as_people_save_them(write, text):
     [
         ({"classes.txt": "a\nb\n\nc\nd", "a.txt": "3 0.5 0.5 0.2 0.4"}, "blank lines"),
         ({"x.yaml": "train: .\nnames: [a]", "y.yaml": "train: .\nnames: [b]", "a.txt": ROW}, "name the file"),
+        ({"classes.txt": "a", "obj.names": "b", "a.txt": ROW}, "remove one"),
         ({"kim/a.txt": ROW, "lee/a.txt": "0 0.4 0.4 0.2 0.4"}, "both describe"),
     ],
 )
@@ -207,3 +211,20 @@ def test_a_backup_of_the_labels_adds_nothing(write, caplog):
 def test_a_stray_list_does_not_divide_files_that_name_their_splits(write):
     files = {"train.json": coco({"a": BOX}), "val.json": coco({"b": BOX}), "train.txt": "x/a.jpg"}
     assert labelled(write(files | pictures("x/a.jpg", "x/b.jpg")), purpose="evaluate") == {"x/b.jpg": ["race car"]}
+
+
+def test_darknets_settings_choose_among_its_class_lists(write):
+    files = {"data/a.names": "dog", "data/b.names": "cat", "data/obj.data": "names = data/b.names", "data/x/a.txt": ROW}
+    assert labelled(write(files | pictures("data/x/a.jpg"))) == {"x/a.jpg": ["cat"]}
+
+
+def test_two_files_that_box_one_object_give_one_box(write, caplog):
+    files = {"v1.json": coco({"a": BOX}), "v2.json": coco({"a": [("race car", 82, 31, 120, 70), ("no", 1, 2, 30, 40)]})}
+    assert labelled(write(files | pictures("x/a.jpg"))) == {"x/a.jpg": ["race car", "no"]}
+    assert "1 label not used" in caplog.text
+
+
+def test_an_image_with_annotations_that_levan_does_not_read_is_not_background(write, caplog):
+    files = {"x/a.txt": ROW, "x/b.jpg.json": '{"objects": [{"classTitle": "cat"}]}'}
+    assert labelled(write(files | pictures("x/a.jpg", "x/b.jpg"))) == {"x/a.jpg": ["0"]}
+    assert "does not read Supervisely" in caplog.text

@@ -20,7 +20,8 @@ VOC = """<?xml version="1.0" encoding="utf-8"?><annotation><filename>a.png</file
 <object><name>cat</name><difficult>0</difficult><actions><jumping>1</jumping></actions>
 <bndbox><xmin>2</xmin><ymin>3</ymin><xmax>20</xmax><ymax>25</ymax></bndbox></object></annotation>"""
 CVAT = """<annotations><image name="a.png" subset="train">
-<box label="cat" xtl="1" ytl="2" xbr="20" ybr="25"/></image></annotations>"""
+<box label="cat" xtl="1" ytl="2" xbr="20" ybr="25" rotation="10"/>
+<polygon label="cat" points="1,2;9,4;5,8"/></image></annotations>"""
 COCO = {
     "images": [{"id": 1, "file_name": "a.png", "width": 40, "height": 30}, {"id": 2, "file_name": "b.png"}],
     "categories": [{"id": 7, "name": "cat"}],
@@ -28,7 +29,25 @@ COCO = {
 }
 YOLO = {"path": ".", "train": "images", "val": ["val.txt"], "names": {0: "cat", 1: "dog"}}
 YOLO_FILES = {"labels/a.txt": "0 0.5 0.5 0.25 0.25\n1 0.1 0.1 0.9 0.1 0.5 0.8\n", "val.txt": "images/b.png\n"}
+LABELME = {
+    "imagePath": "a.png",
+    "imageWidth": 40,
+    "imageHeight": 30,
+    "shapes": [{"label": "cat", "points": [[1, 2], [20, 25]], "shape_type": "circle", "group_id": 1, "flags": {}}],
+}
+REGION = {"x": 5, "y": 5, "width": 50, "height": 50, "rotation": 30, "rectanglelabels": ["cat"]}
+RESULT = {"id": "x", "original_width": 40, "original_height": 30, "value": REGION}
+LABEL_STUDIO = [{"id": 1, "data": {"image": "/data/upload/1/a.png"}, "annotations": [{"result": [RESULT]}]}]
+CREATE_ML = [{"image": "a.png", "annotations": [{"label": "cat", "coordinates": REGION}]}]
+DLIB = """<dataset><images><image file="a.png" width="80" height="60">
+<box top="1" left="2" width="9" height="9"><label>cat</label></box></image></images></dataset>"""
 DATA_SETS = {
+    "labelme": {"a.json": json.dumps(LABELME)},
+    "label studio": {"tasks.json": json.dumps(LABEL_STUDIO)},
+    "create ml": {"boxes.json": json.dumps(CREATE_ML)},
+    "dlib": {"boxes.xml": DLIB},
+    "kitti": {"label_2/a.txt": "cat 0.00 0 -1.5 1.00 2.00 20.00 25.00 1.6 1.7 4.1 1.0 1.5 20.0 -1.5\n"},
+    "keras": {"_annotations.txt": "a.png 1,2,20,25,0\nb.png\n", "_classes.txt": "cat\n"},
     "voc": {"Annotations/a.xml": VOC, "ImageSets/Main/train.txt": "a\n"},
     "cvat": {"annotations.xml": CVAT},
     "coco": {"instances_train.json": json.dumps(COCO)},
@@ -39,6 +58,11 @@ DATA_SETS = {
     "headless": {"boxes.csv": "images/a.png,1,2,20,25,cat\nimages/b.png,,,,,\n"},
 }
 TREES = {"coco": (COCO, json.dumps), "yolo": (YOLO, yaml.dump)}
+TREES |= {
+    "labelme": (LABELME, json.dumps),
+    "label studio": (LABEL_STUDIO, json.dumps),
+    "create ml": (CREATE_ML, json.dumps),
+}
 
 
 @pytest.fixture(scope="module")

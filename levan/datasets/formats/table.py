@@ -15,7 +15,7 @@ from levan.files.tables import plain_text
 # The headings that each column goes by, in lower case and without punctuation; an earlier one wins.
 _HEADINGS = {
     "image": "imagepath filepath path filename imagename imagefile image file img imageid frame",
-    "label": "classname labelname categoryname label class category name object classid categoryid",
+    "label": "classname labelname categoryname label class category name object",
     "x1": "xmin x1 xtl left minx bboxx x",
     "y1": "ymin y1 ytl top miny bboxy y",
     "x2": "xmax x2 xbr right maxx",
