@@ -10,12 +10,12 @@ namespace {
 
 void copy_box(const Box& box, double* row) { std::memcpy(row, &box, sizeof box); }
 
-ComponentLayout as_layout(py::handle component, int model, bool votes) {
+ComponentLayout as_layout(py::handle component, int model, bool votes, bool nests) {
   const auto anchors = component.attr("anchors").cast<Array<double>>();
   const auto filters = component.attr("parts").cast<py::array>();
   require_shape(anchors, "anchors", {-1, 2});
   require_shape(filters, "parts", {anchors.shape(0), -1, -1, -1});
-  ComponentLayout layout{{}, {}, model, votes};
+  ComponentLayout layout{{}, {}, model, votes, nests};
   for (py::ssize_t i = 0; i < anchors.shape(0); ++i) {
     const double x = anchors.at(i, 0), y = anchors.at(i, 1);
     layout.parts.push_back({x / 2, y / 2, (x + filters.shape(2)) / 2, (y + filters.shape(1)) / 2});
@@ -39,9 +39,10 @@ class Layouts {
   explicit Layouts(const py::sequence& models) {
     for (const py::handle model : models) {
       const int index = int(models_.size());
-      const bool votes = model.attr("voting").cast<bool>();
+      const bool votes = model.attr("voting").cast<bool>(), nests = model.attr("nesting").cast<bool>();
       models_.emplace_back();
-      for (const py::handle each : model.attr("components")) models_.back().push_back(as_layout(each, index, votes));
+      for (const py::handle each : model.attr("components"))
+        models_.back().push_back(as_layout(each, index, votes, nests));
     }
   }
 

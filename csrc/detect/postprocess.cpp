@@ -1,6 +1,7 @@
 #include "detect/postprocess.hpp"
 
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "detect/nms.hpp"
@@ -13,6 +14,11 @@ using Detections = std::vector<Detection>;
 bool is_better(const Detection& a, const Detection& b) {
   return a.score != b.score ? a.score > b.score : a.row < b.row;
 }
+
+// What a box may share with a better one: this much of its own area, and this intersection over union.
+struct Overlaps {
+  double covered, iou;
+};
 
 class Steps {
  public:
@@ -32,18 +38,17 @@ class Steps {
     clip(found);
   }
 
-  void suppress(Detections& found, double max_iou) const {
-    if (!settings_.overlap) return;
+  void suppress(Detections& found, Overlaps most) const {
     Detections kept;
-    for (const int index : nms(boxes(found), models(found), *settings_.overlap, max_iou)) kept.push_back(found[index]);
+    for (const int index : nms(boxes(found), models(found), most.covered, most.iou)) kept.push_back(found[index]);
     found = std::move(kept);
   }
 
   // Suppresses, and lets the windows move and raise the better ones that stay.
-  void vote(Detections& found, double max_iou) const {
+  void vote(Detections& found, Overlaps most) const {
     std::vector<Box> voters = boxes(found);
     std::vector<int> groups = models(found);
-    const std::vector<int> kept = nms(voters, groups, *settings_.overlap, max_iou);
+    const std::vector<int> kept = nms(voters, groups, most.covered, most.iou);
 
     std::vector<float> scores;
     for (const Detection& each : found) {
@@ -126,26 +131,33 @@ void regression_inputs(const Window& window, const Box& clipped, RegressionInput
 }
 
 std::vector<Detection> postprocess(const std::vector<Window>& windows, const PostProcessing& settings) {
-  Detections plain, voting;
+  Detections plain, voting, nesting;
   for (int row = 0; row < int(windows.size()); ++row) {
     const Window& window = windows[row];
-    (window.layout->votes && settings.overlap ? voting : plain).push_back({row, window.score, window.root});
+    Detections& kind = !(window.layout->votes && settings.overlap) ? plain : window.layout->nests ? nesting : voting;
+    kind.push_back({row, window.score, window.root});
   }
   const Steps steps(windows, settings);
   steps.clip(plain);
-  steps.suppress(plain, 1);
+  if (settings.overlap) steps.suppress(plain, {*settings.overlap, 1});
   steps.predict(plain);
-  steps.suppress(plain, 1);
-  if (voting.empty()) return plain;
+  if (!settings.overlap) return plain;
+  const double overlap = *settings.overlap;
+  steps.suppress(plain, {overlap, 1});
 
-  // A box around a better one goes too, at the intersection over union that two equal boxes have at this overlap.
-  const double max_iou = *settings.overlap / (2 - *settings.overlap);
-  steps.clip(voting);
-  steps.predict(voting);
-  steps.vote(voting, max_iou);
-  steps.suppress(voting, max_iou);
-  Detections all(plain.size() + voting.size());
-  std::merge(plain.begin(), plain.end(), voting.begin(), voting.end(), all.begin(), is_better);
+  Detections all = std::move(plain);
+  const auto add_voted = [&](Detections& found, double max_covered) {
+    // A box around a better one goes too, at the intersection over union that two equal boxes have at this overlap.
+    const Overlaps most{max_covered, overlap / (2 - overlap)};
+    steps.clip(found);
+    steps.predict(found);
+    steps.vote(found, most);
+    steps.suppress(found, most);
+    const auto added = all.insert(all.end(), found.begin(), found.end());
+    std::inplace_merge(all.begin(), added, all.end(), is_better);
+  };
+  add_voted(voting, overlap);
+  add_voted(nesting, std::numeric_limits<double>::infinity());
   return all;
 }
 

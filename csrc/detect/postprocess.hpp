@@ -19,7 +19,7 @@ struct ComponentLayout {
   std::vector<Box> parts;          // at rest, in root cells from the root's corner
   std::vector<double> regression;  // 4 rows of 2n + 3 weights, or none
   int model;
-  bool votes;
+  bool votes, nests;
 };
 
 // A placed component.
@@ -57,7 +57,8 @@ struct PostProcessing {
 // The windows come best first, and so do the detections. Each model's boxes compete only with its own.
 //
 // The order is that of the reference's PASCAL evaluation: clip, suppress, predict, clip, suppress. A voting model
-// predicts, suppresses, votes and suppresses again, and needs every window above kVoterScore.
+// predicts, suppresses, votes and suppresses again, and needs every window above kVoterScore. If it also nests, a box
+// is suppressed only by intersection over union, and so may lie within a better one.
 std::vector<Detection> postprocess(const std::vector<Window>& windows, const PostProcessing& settings);
 
 }  // namespace levan

@@ -195,6 +195,8 @@ class Model:
         How many cells a window may hang over the image's edge. None means the size of the largest root.
     voting : bool
         Whether the windows around a detection vote on its box and add to its score.
+    nesting : bool
+        Whether a voting model's box may lie within a better one. Only intersection over union then suppresses it.
     provenance : mapping
         What the model was trained on, and with which settings, as JSON values.
     features : Features
@@ -230,6 +232,7 @@ class Model:
     max_confidence: float = 1.0
     context: Context | None = None
     appearance: Appearance | None = None
+    nesting: bool = False
 
     def __post_init__(self) -> None:
         check_totals(len(self.components), sum(component.n_weights for component in self.components))
@@ -251,6 +254,8 @@ class Model:
             raise InputError(f"the provenance must be a mapping, got {self.provenance!r}")
         if self.extra_octave not in (False, True) or self.voting not in (False, True):
             raise InputError(f"extra_octave and voting are true or false, got {self.extra_octave!r}, {self.voting!r}")
+        if self.nesting not in (False, self.voting):
+            raise InputError(f"nesting is true or false, and true only with voting, got {self.nesting!r}")
         if not _all_among([self.cell_size], range(4, 33, 4 if self.extra_octave else 2)):
             raise InputError(f"the cell size must be 4 to 32 and halve evenly for each octave, got {self.cell_size}")
         if not _all_among([self.interval], range(1, MAX_INTERVAL + 1)):

@@ -27,18 +27,21 @@ def plain_prediction(component, placed, row, box):
     return box + shifts + placed.offsets[row] * np.tile(window[2:] - window[:2], 2)
 
 
-def plain_nms(boxes, rows, overlap, max_iou):
+def plain_nms(boxes, rows, overlap, max_iou, nesting=False):
     kept = []
     for row in rows:
-        covered = intersections(boxes[row], boxes[kept]) / areas(boxes[row])
+        covered = intersections(boxes[row], boxes[kept]) / areas(boxes[row]) * (not nesting)
         if overlap is None or ((covered <= overlap).all() and (iou(boxes[row], boxes[kept]) <= max_iou).all()):
             kept.append(row)
     return np.array(kept)
 
 
-@pytest.mark.parametrize(("voting", "overlap"), [(False, 0.43), (True, 0.43), (True, 0.71), (True, None)])
-def test_against_numpy(model, image, voting, overlap):
-    model = replace(model, voting=voting)
+@pytest.mark.parametrize(
+    ("voting", "nesting", "overlap"),
+    [(False, False, 0.43), (True, False, 0.43), (True, False, 0.71), (True, False, None), (True, True, 0.43)],
+)
+def test_against_numpy(model, image, voting, nesting, overlap):
+    model = replace(model, voting=voting, nesting=nesting)
     placed = Scanner([model]).scan(image, INTERVAL, threshold=-1.3, limit=400)
     offsets = np.random.default_rng(0).normal(0, 0.05, (len(placed), 4)).astype(np.float32)
     placed = replace(placed, offsets=offsets, scores=placed.scores - np.median(placed.scores) - np.float32(1))
@@ -48,7 +51,7 @@ def test_against_numpy(model, image, voting, overlap):
     for row in rows:
         boxes[row] = clip(plain_prediction(model.components[placed.components[row]], placed, row, boxes[row]), SIZE)
     voters, max_iou = rows[areas(boxes[rows]) > 0], overlap / (2 - overlap) if votes else 1
-    rows = plain_nms(boxes, voters, overlap, max_iou)
+    rows = plain_nms(boxes, voters, overlap, max_iou, nesting)
     if votes:
         before = boxes.copy()
         for row in rows:
@@ -56,7 +59,7 @@ def test_against_numpy(model, image, voting, overlap):
             weights = np.exp((placed.scores[near] - placed.scores[row]) / 0.15) * 5 / INTERVAL
             boxes[row] = (before[row] + weights @ before[near]) / (1 + weights.sum())
             scores[row] += 0.15 * np.log1p(weights.sum())
-        rows = plain_nms(boxes, rows[np.argsort(-scores[rows], kind="stable")], overlap, max_iou)
+        rows = plain_nms(boxes, rows[np.argsort(-scores[rows], kind="stable")], overlap, max_iou, nesting)
 
     post = PostProcessor([model])
     found, found_boxes = post.finish(placed, SIZE, overlap, True, INTERVAL)

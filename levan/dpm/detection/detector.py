@@ -51,6 +51,8 @@ class Detector:
         self._phrases = np.array([component.phrase or model.label for model, component in pairs])
         n_models = Counter(model.label for model in self.models)
         self._has_rivals = np.array([n_models[model.label] > 1 for model, _ in pairs])
+        covering = {model.label for model in self.models if not model.nesting}
+        self._nests = np.array([model.label not in covering for model, _ in pairs])
         self._whole_of = {model.label: model.part_of for model in self.models if model.part_of}
         if not self.labels:
             raise InputError("a detector needs a model of a whole object, and these are all of parts")
@@ -238,11 +240,12 @@ class Detector:
         """All groups' detections, best first. Those of a label with several models suppress each other."""
         found = Found(*map(np.concatenate, zip(*groups, strict=True)))
         order = np.argsort(-found.scores, kind="stable")
-        if overlap is not None and (has_rivals := self._has_rivals[found.components[order]]).any():
-            rows = order[has_rivals]
-            labels = np.unique(self._labels[found.components[rows]], return_inverse=True)[1]
-            survivors = rows[_core.nms(found.boxes[rows], overlap, 1, labels)]
-            order = order[~has_rivals | np.isin(order, survivors)]
+        if overlap is not None and self._has_rivals.any():
+            for nests, limits in (False, (overlap, 1)), (True, (inf, overlap / (2 - overlap))):
+                competes = (self._has_rivals & (self._nests == nests))[found.components[order]]
+                rows = order[competes]
+                labels = np.unique(self._labels[found.components[rows]], return_inverse=True)[1]
+                order = order[~competes | np.isin(order, rows[_core.nms(found.boxes[rows], *limits, labels)])]
         columns = {name: column[order] for name, column in found._asdict().items()}
         labels, phrases = self._labels[columns["components"]], self._phrases[columns["components"]]
         return Detections(

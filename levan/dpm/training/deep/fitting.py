@@ -28,6 +28,7 @@ POSITIVE_JITTER, WANTED_POSITIVES, LEAST_COPIES, MOST_COPIES = 0.06, 1200, 2, 12
 LOOSE_JITTER, FOUND_A_SCENE, NEAR_OVERLAP, MOST_REGRESSED = 0.15, 15, 0.3, 6000
 LEAST_SIDE = 0.05  # of a window, in cells
 SCENE_RIDGE = 500
+VOTER_INTERVAL = 5  # there is no pyramid; at this interval each window has one whole vote
 
 
 def fit_model(
@@ -58,7 +59,9 @@ def fit_model(
     first = Model(
         label,
         (positives.first_component(),),
+        interval=VOTER_INTERVAL,
         voting=True,
+        nesting=True,
         features=features,
         photo_side=photo_side(settings.side),
     )
