@@ -25,18 +25,19 @@ def class_colour(class_id: int) -> tuple[int, ...]:
 
 
 def draw_boxes(
-    image: Bytes,
+    image: Bytes | Image.Image,
     boxes: ArrayLike,
     captions: Sequence[str],
     parts: Sequence[ArrayLike] | Floats | None = None,
     class_ids: Sequence[int] | None = None,
 ) -> Image.Image:
-    """A copy of `image` with a captioned frame for each box, the first on top, in the colour of its class.
+    """`image` with a captioned frame for each box, the first on top, in the colour of its class.
 
+    A PIL image is drawn on, and an array is copied.
     `parts` holds each box's part boxes, drawn thinner; rows of NaN are left out. No caption covers another: an
     earlier one has first choice, and one that finds no room by its box is left out.
     """
-    picture = Image.fromarray(image)
+    picture = image if isinstance(image, Image.Image) else Image.fromarray(image)
     pen = ImageDraw.Draw(picture)
     line = max(2, round(min(max(picture.size), 2 * min(picture.size)) / 250))
     rows = as_boxes(boxes)
@@ -62,13 +63,14 @@ def draw_boxes(
     return picture
 
 
-def tint_masks(image: Bytes, masks: Bools, class_ids: Sequence[int]) -> Bytes:
-    """A copy of `image` with each mask, which covers it at any size, half in the colour of its class."""
-    picture = Image.fromarray(image)
+def tint_masks(picture: Image.Image, masks: Bools, class_ids: Sequence[int]) -> None:
+    """Paints each mask, which covers the picture at any size, half in the colour of its class."""
     for mask, class_id in zip(masks[::-1], class_ids[::-1], strict=True):
-        opacity = Image.fromarray(mask * np.uint8(128)).resize(picture.size, Image.Resampling.BILINEAR)
-        picture.paste(class_colour(class_id), mask=opacity)
-    return np.asarray(picture)
+        opacity = Image.fromarray(mask * np.uint8(128))
+        if opacity.size != picture.size:
+            opacity = opacity.resize(picture.size, Image.Resampling.BILINEAR)
+        if region := opacity.getbbox():
+            picture.paste(class_colour(class_id), region, opacity.crop(region))
 
 
 def _places(box: Floats, width: float, height: float, size: tuple[int, int]) -> Iterator[list[float]]:

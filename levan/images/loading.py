@@ -84,6 +84,23 @@ def load_image(source: ImageLike, max_side: int | None = None) -> Bytes:
         if pixels.shape[2:] == (3,):
             return _shrunk_array(np.ascontiguousarray(pixels), shrunk_size(size, max_side))
         source = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    with _decoded(source, max_side) as (image, turn):
+        return _upright_array(image, turn)
+
+
+def load_picture(source: ImageLike, max_side: int | None = None) -> Image.Image:
+    """The same pixels as a new PIL image with no metadata, which is quicker than by way of an array."""
+    if isinstance(source, LazyImage | np.ndarray):
+        return Image.fromarray(load_image(source, max_side))
+    with _decoded(source, max_side) as (image, turn):
+        picture = image.copy() if turn is None else image.transpose(turn)
+    picture.info = {}
+    return picture
+
+
+@contextmanager
+def _decoded(source: ImageLike, max_side: int | None) -> Iterator[tuple[Image.Image, Image.Transpose | None]]:
+    """A file or a PIL image in RGB at its final size, and the turn that it still needs."""
     with _opened(source) as image, reserve_memory(_header(image, source).decoding_bytes(max_side)):
         turn, size = _TO_UPRIGHT.get(_orientation(image)), shrunk_size(image.size, max_side)
         # A JPEG decodes at a half, a quarter or an eighth of its size for that much less work.
@@ -96,7 +113,7 @@ def load_image(source: ImageLike, max_side: int | None = None) -> Bytes:
             size = shrunk_size(upright.size, max_side)
             factor = _row_factor(upright.height, size[1])
             image, turn = _resized(upright.reduce((1, factor)), upright.height / factor, size), None
-        return _upright_array(image, turn)
+        yield image, turn
 
 
 def load_scaled(source: ImageLike, size: tuple[int, int], side: int) -> Bytes:

@@ -7,6 +7,7 @@ import numpy as np
 from levan.arrays import Bools, Floats
 
 MOST_POINTS = 200  # of a polygon
+MOST_SIDE = 600  # a larger mask is traced through every few pixels, since the polygon could not follow them all
 
 
 def outlines(mask: Bools) -> list[Floats]:
@@ -16,11 +17,15 @@ def outlines(mask: Bools) -> list[Floats]:
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     if not len(rows):
         return []
-    padded = np.pad(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
+    region = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    step = -(-max(region.shape) // MOST_SIDE)
+    step = step if region[::step, ::step].any() else 1
+    padded = np.pad(region[::step, ::step], 1)
     points, starts = contour_generator(z=padded, fill_type="OuterOffset").filled(0.5, 2)[:2]
     rings = [np.asarray(piece)[: np.asarray(offsets)[1] - 1] for piece, offsets in zip(points, starts, strict=True)]
-    corner = np.array([columns[0], rows[0]]) - 0.5
-    return [_simplified(ring) + corner for ring in sorted(rings, key=len, reverse=True)]
+    corner, extent = np.array([columns[0], rows[0]]), region.shape[::-1]
+    polygons = (_simplified(ring) - 0.5 for ring in sorted(rings, key=len, reverse=True))
+    return [np.minimum(polygon * step, extent) + corner for polygon in polygons]
 
 
 def joined(polygons: Sequence[Floats]) -> Floats:

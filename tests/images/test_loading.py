@@ -4,13 +4,13 @@ import struct
 
 import numpy as np
 import pytest
-from forms import encoded, png
+from forms import encoded, on_its_side, png
 from PIL import Image, ImageOps
 
 from levan.errors import InputError
 from levan.images import loading
 from levan.images.listing import list_images
-from levan.images.loading import image_size, load_image
+from levan.images.loading import image_size, load_image, load_picture
 
 
 @pytest.fixture
@@ -97,6 +97,12 @@ def test_a_large_image_shrinks_alike_in_every_form():
     pixels = np.random.default_rng(0).integers(0, 256, (301, 403, 3), np.uint8)
     small = load_image(pixels, 50)
     assert small.shape == (37, 50, 3) and np.array_equal(load_image(encoded(pixels), 50), small)
+
+
+def test_a_picture_is_a_copy_that_will_not_be_turned_again(clean):
+    given = Image.open(io.BytesIO(on_its_side(Image.fromarray(clean), "PNG")))
+    assert np.array_equal(load_image(load_picture(given)), clean)
+    assert load_picture(upright := Image.fromarray(clean)) is not upright
 
 
 def test_transparent_pixels_lie_on_white(clean):

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from levan.arrays import Bools, Bytes, Floats, Ints
+from levan.arrays import Bools, Floats, Ints
 from levan.errors import InputError
-from levan.images.loading import ImageLike, load_image
+from levan.images.loading import ImageLike, load_picture
 
 NOTEBOOK_SIDE = 800
 _COLUMNS = ("boxes", "scores", "labels", "phrases", "parts", "components", "confidences", "named_parts")
@@ -107,9 +107,9 @@ class Detections:
 
     def crops(self) -> list[Image.Image]:
         """What each box holds, at the image's full resolution."""
-        pixels = self._pixels(None)
+        picture = self._picture(None)
         corners = np.hstack([np.floor(self.boxes[:, :2]), np.ceil(self.boxes[:, 2:])]).astype(int)
-        return [Image.fromarray(pixels[y1:y2, x1:x2]) for x1, y1, x2, y2 in corners.clip(0)]
+        return [picture.crop(box) for box in corners.clip(0, picture.size * 2).tolist()]
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `levan detect` writes as JSON. Its `image` is None unless the source is a path."""
@@ -133,22 +133,23 @@ class Detections:
             data={"class_name": self.labels, "phrase": self.phrases, "score": self.scores},
         )
 
-    def _pixels(self, max_side: int | None) -> Bytes:
+    def _picture(self, max_side: int | None) -> Image.Image:
         if self.error:
             raise InputError(self.error)
-        return load_image(self.source, max_side)
+        return load_picture(self.source, max_side)
 
     def _drawn(self, max_side: int | None, parts: bool = False) -> Image.Image:
         from levan.images.drawing import draw_boxes, tint_masks
 
-        pixels = self._pixels(max_side)
-        scale = max(pixels.shape[:2]) / max(self.image_size) if max_side and any(self.image_size) else 1
-        pixels = pixels if self.masks is None else tint_masks(pixels, self.masks, self.class_ids.tolist())
+        picture = self._picture(max_side)
+        scale = max(picture.size) / max(self.image_size) if max_side and any(self.image_size) else 1
+        if self.masks is not None:
+            tint_masks(picture, self.masks, self.class_ids.tolist())
         part_boxes = self.parts * scale if parts else None
-        picture = draw_boxes(pixels, self.boxes * scale, self._captions(), part_boxes, self.class_ids.tolist())
+        draw_boxes(picture, self.boxes * scale, self._captions(), part_boxes, self.class_ids.tolist())
         if named := [part for parts_of_one in self.named_parts for part in parts_of_one]:
             boxes, captions = np.array([part.box for part in named]) * scale, [part.phrase for part in named]
-            return draw_boxes(np.asarray(picture), boxes, captions, None, [len(self.classes)] * len(named))
+            draw_boxes(picture, boxes, captions, None, [len(self.classes)] * len(named))
         return picture
 
     def _captions(self) -> list[str]:

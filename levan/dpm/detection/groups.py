@@ -14,6 +14,7 @@ from levan.dpm.detection.placements import Placements
 from levan.dpm.detection.postprocessing import VOTER_SCORE, PostProcessor
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Model
+from levan.features.network import PASS_BYTES
 
 # What a scan takes for each pixel of the image at its finest root level: once, and in each thread.
 SHARED_PIXEL_BYTES, THREAD_PIXEL_BYTES = 6, 12
@@ -45,7 +46,12 @@ class ModelGroup:
         scale = max([usual, *finer])
         pixels = size[0] * size[1] * scale**2
         levels = 4 if any(model.extra_octave for model in self.models) else 1
-        return sizes.scaled_side(size, scale), SHARED_PIXEL_BYTES * pixels, THREAD_PIXEL_BYTES * pixels * levels
+        network = 0 if sizes.has_pyramid(self.models[0]) else PASS_BYTES
+        return (
+            sizes.scaled_side(size, scale),
+            SHARED_PIXEL_BYTES * pixels + network,
+            THREAD_PIXEL_BYTES * pixels * levels,
+        )
 
     def detect(
         self,

@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,14 @@ from safetensors.numpy import load
 
 from levan.arrays import Floats
 from levan.errors import LevanError
+from levan.files.cache import cache_folder
+from levan.files.writing import atomic_write
+from levan.runs.store import digest
 
 REPOSITORY, FILE_NAME, MEGABYTES = "facebook/dinov2-with-registers-small", "model.safetensors", 88
 SHA256 = "78e7f952c5af83cf6da38f08ff52b062bbe00c1adf39c4c7e0361969f27abae7"
 FOLDER_VARIABLE = "LEVAN_NETWORK"
+_HUB_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 _ADDRESS = f"https://huggingface.co/{REPOSITORY}"
 
 logger = logging.getLogger(__name__)
@@ -41,6 +46,19 @@ def weights_path() -> Path:
         if not path.is_file():
             raise NetworkError(f"{FOLDER_VARIABLE} names {folder}, which lacks {FILE_NAME}: get it from {_ADDRESS}")
         return path
+    # The hub's client takes longer to import than the network to start, so its answer is noted for the next process.
+    settings = [os.environ.get(name) for name in _HUB_CACHE_VARIABLES]
+    note = cache_folder() / "network" / f"location-{digest(SHA256, settings)}"
+    with suppress(OSError, ValueError):
+        if (path := Path(os.fsdecode(note.read_bytes()))).is_file():
+            return path
+    path = _from_hub().absolute()
+    with suppress(OSError, LevanError), atomic_write(note) as file:
+        file.write(os.fsencode(path))
+    return path
+
+
+def _from_hub() -> Path:
     hub = import_extra("huggingface_hub")
     if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, FILE_NAME), str):
         return Path(cached)
