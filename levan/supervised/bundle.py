@@ -14,7 +14,7 @@ from levan.dpm.detection import cascade_statistics
 from levan.dpm.detection.cascade import STATISTICS
 from levan.dpm.detection.detector import Detector, load
 from levan.dpm.model import Model
-from levan.dpm.training.calibration import LEAST_SCORE, Outcomes, calibrated, judged, match_photo
+from levan.dpm.training.calibration import LEAST_SCORE, Outcomes, calibrated, judged
 from levan.dpm.training.context import with_context
 from levan.features import whitening
 from levan.images.identity import photo_ids
@@ -67,7 +67,7 @@ def recalibrate(detector: Detector, samples: Sequence[Sample], n_jobs: int | Non
             continue
         for data, by_photo in zip(sets, by_label, strict=True):
             photo = data.photos[index]
-            by_photo.append(judged(found[found.labels == data.label], photo, photo.boxes, index, match_photo))
+            by_photo.append(judged(found[found.labels == data.label], photo, photo.boxes, index))
     outcomes = [_as_if_unseen(Outcomes.joined(by_photo)) for by_photo in by_label]
     ids = photo_ids(images, n_jobs)
     with one_blas_thread():

@@ -10,7 +10,7 @@ import numpy as np
 
 from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.dpm.model import Model
-from levan.dpm.training.calibration import Outcomes, judge_photos, match_photo
+from levan.dpm.training.calibration import Outcomes, judge_photos
 from levan.dpm.training.deep.fitting import fit_model, photo_side, scene_weights
 from levan.dpm.training.deep.scenes import DeepSettings, Scene
 from levan.dpm.training.photos import Photo, map_photos
@@ -60,7 +60,7 @@ class DeepRecipe:
 
         order = np.random.default_rng(self._options.random_state).permutation(np.flatnonzero(readable))
         has_objects = np.array([usable.any() for usable in data.usable])
-        folds = [fold for fold in _folds(order) if has_objects[np.setdiff1d(order, fold)].any()]
+        folds = [fold for fold in _folds(order, data) if has_objects[np.setdiff1d(order, fold)].any()]
         room = (1 - STORE_SHARE) * spare
         cells = min(MOST_CELLS, max(room - FIT_BYTES, 0) / CELL_BYTES + MOST_CELLS / 10)
         fit = partial(self._fit, data, self._store, cells)
@@ -68,7 +68,7 @@ class DeepRecipe:
         threads = int(max(min(thread_count(self._options.n_jobs), at_once), 1))
         model, *trials = thread_map(fit, [order, *(order[~np.isin(order, fold)] for fold in folds)], threads)
         held_out = Outcomes.joined(
-            judge_photos(trial, data.photos, fold, match_photo, self._options.n_jobs)
+            judge_photos(trial, data.photos, fold, self._options.n_jobs)
             for trial, fold in zip(trials, folds, strict=True)
         )
         return Trained(model, data, self._settings, held_out)
@@ -156,8 +156,8 @@ def _scene(data: TrainingSet, index: int, encoding: Encoding) -> Scene:
     return Scene(encoding, boxes[usable], ignored=boxes[~usable & ~is_crowd], crowds=boxes[is_crowd])
 
 
-def _folds(order: Ints) -> list[Ints]:
+def _folds(order: Ints, data: TrainingSet) -> list[Ints]:
     """The photos that are held out in turn: thirds of a small set, and of a large one a single sample."""
     if len(order) > MOST_VALIDATED * FOLDS / 2:
-        return [order[: min(MOST_VALIDATED, len(order) // 2)]]
+        return [order[: min(data.enough_to_validate(order), len(order) // 2)]]
     return [fold for fold in np.array_split(order, FOLDS) if len(fold)]

@@ -63,7 +63,8 @@ def train_hog(data: TrainingSet, options: Options) -> Trained:
     trainer = LatentTrainer(data.photos, positives, settings, cache_bytes, threads)
     model = trainer.train(positives.first_model(prepared.extra_octave, rng), split.seen, split.held_out, rng)
     used = tuple(each for each, count in zip(model.components, trainer.positive_counts, strict=True) if count)
-    return Trained(replace(model, components=used), data, settings, trainer.cross_validate(split.folds()))
+    held_out = trainer.cross_validate(split.folds(data.enough_to_validate(split.order)))
+    return Trained(replace(model, components=used), data, settings, held_out)
 
 
 def prepare(data: TrainingSet, most_side: float = MOST_SIDE) -> Prepared:

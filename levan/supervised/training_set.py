@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 
 import numpy as np
 
@@ -21,7 +22,8 @@ LEAST_BOXES = 5
 DIFFICULT = "marked difficult"
 # The share of the photos that join only the final round and are the first fold of cross-validation, and their limit.
 HELD_OUT, MOST_HELD_OUT = 0.12, 500
-FOLDS, MOST_VALIDATED = 5, 1000  # photos
+# Cross-validation takes at most this many photos, unless more are needed to hold this many objects.
+FOLDS, MOST_VALIDATED, AMPLE_OBJECTS = 5, 1000, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,11 @@ class TrainingSet:
             (photo.boxes[:, 2:] - photo.boxes[:, :2]) * min(1, photo.max_side / max(size))
             for photo, size in zip(self.photos, self.image_sizes, strict=True)
         ]
+
+    def enough_to_validate(self, order: Ints) -> int:
+        """How many of these photos, from the first, suffice for cross-validation."""
+        n_objects = np.cumsum([self.usable[index].sum() for index in order])
+        return min(max(MOST_VALIDATED, int(np.searchsorted(n_objects, AMPLE_OBJECTS)) + 1), len(order))
 
     def without(self, unwanted: Sequence[Bools], reason: str) -> "TrainingSet":
         """The set in which these boxes of each photo are neither positive nor negative."""
@@ -134,8 +141,6 @@ class Split:
     def seen(self) -> Ints:
         return self.order[len(self.held_out) :]
 
-    def folds(self) -> list[Ints]:
-        """The folds of cross-validation: fifths of the photos, or of a large set only as many as MOST_VALIDATED."""
-        fold_size = min(-(-len(self.order) // FOLDS), MOST_HELD_OUT)
-        validated = self.order[:MOST_VALIDATED]
-        return np.array_split(validated, -(-len(validated) // fold_size))
+    def folds(self, n_photos: int) -> list[Ints]:
+        """The first `n_photos` as folds of cross-validation, none of which is much over a fifth of all photos."""
+        return np.array_split(self.order[:n_photos], min(ceil(FOLDS * n_photos / len(self.order)), n_photos))

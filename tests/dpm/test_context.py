@@ -83,7 +83,7 @@ def test_training_learns_that_one_label_comes_with_another(model):
     scores = np.array([has_bottle * 0.2 + rng.normal(-0.6, 0.15, n), has_table + rng.normal(-0.8, 0.05, n)], "f4")
     boxes = np.tile([0.2, 0.2, 0.6, 0.6], (n, 1))
     outcomes = [
-        Outcomes(own, truth, np.arange(n), np.zeros(n, int), boxes, truth.sum(), n)
+        Outcomes(own, truth, np.arange(n), np.zeros(n, int), boxes, truth.sum(), np.arange(n))
         for own, truth in zip(scores, (has_bottle, has_table), strict=True)
     ]
     models = [replace(model, label=label, components=model.components[:1]) for label in ("bottle", "table")]

@@ -68,9 +68,9 @@ def test_only_the_same_run_is_resumed(detector):
 
     first = samples(range(2))
     moved = [first[0], levan.Sample(first[1].image, first[1].boxes + 1, first[1].labels)]
-    checkpoints(first).save(detector.models[0], Outcomes(n_photos=2))
+    checkpoints(first).save(detector.models[0], Outcomes(n_objects=2))
     model, held_out = checkpoints(first, n_jobs=1).load("F")
-    assert (model.label, held_out.n_photos) == ("F", 2)
+    assert (model.label, held_out.n_objects) == ("F", 2)
     others = checkpoints(moved), checkpoints(first, mirror=False), checkpoints(first, ["F"])
     assert not any([checkpoints(first).load("U"), *(other.load("F") for other in others)])
     (path,) = (cache_folder() / "training").glob("*/*.levan")

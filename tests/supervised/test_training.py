@@ -13,7 +13,7 @@ from levan.datasets.samples import Sample
 from levan.dpm.training import photos
 from levan.images.loading import load_image
 from levan.supervised.hog import prepare
-from levan.supervised.training_set import training_set
+from levan.supervised.training_set import Split, training_set
 
 
 def ap(detector, **keywords):
@@ -107,6 +107,15 @@ def test_odd_boxes_and_images_are_counted_and_skipped(tmp_path, caplog):
     assert "gone.jpg" in caplog.text
     assert caplog.text.count("cut.jpg") == 1
     assert ap(detector) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("n_photos", "step", "expected"), [(3, 1, [1] * 3), (30, 1, [6] * 5), (5000, 2, [1000]), (5000, 200, [1000] * 5)]
+)
+def test_cross_validation_goes_on_until_it_has_enough_objects(n_photos, step, expected):
+    samples = [Sample("", [[0, 0, 9, 9]], ["other" if number % step else "F"]) for number in range(n_photos)]
+    data, split = training_set(samples, [(9, 9)] * n_photos, "F"), Split(np.arange(n_photos))
+    assert [len(fold) for fold in split.folds(data.enough_to_validate(split.order))] == expected
 
 
 def test_a_large_photo_is_shrunk_with_its_boxes():

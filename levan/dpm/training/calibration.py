@@ -5,7 +5,7 @@ logistic curve gives 97% to detections of people of which 83% are right.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -23,9 +23,6 @@ from levan.runs.progress import track
 from levan.runs.store import storable
 
 logger = logging.getLogger(__name__)
-
-# Given a photo, the boxes found in it and its true boxes: which are right, and which count.
-Judge = Callable[[Photo, Floats, Floats], tuple[Bools, Bools]]
 
 LEAST_SCORE = -1.0  # of the detections that are judged
 # With less than this held out, a curve says more about its prior than about the detector.
@@ -55,7 +52,7 @@ class Curve(NamedTuple):
 @storable
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """The judged detections in some photos, and how many objects and photos there were.
+    """The judged detections in some photos, and how many objects there were to find.
 
     Attributes
     ----------
@@ -63,6 +60,8 @@ class Outcomes:
         The index of each detection's photo and of its component.
     boxes : (n, 4)
         As fractions of the photo's width and height.
+    searched
+        The indices of the photos, with detections or not.
     """
 
     scores: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
@@ -71,7 +70,11 @@ class Outcomes:
     components: Ints = field(default_factory=lambda: np.zeros(0, int))
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     n_objects: int = 0
-    n_photos: int = 0
+    searched: Ints = field(default_factory=lambda: np.zeros(0, int))
+
+    @property
+    def n_photos(self) -> int:
+        return len(self.searched)
 
     def select(self, rows: Bools) -> "Outcomes":
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
@@ -79,31 +82,25 @@ class Outcomes:
     @staticmethod
     def joined(parts: Iterable["Outcomes"]) -> "Outcomes":
         parts = [Outcomes(), *parts]
-        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
-        n_objects, n_photos = sum(part.n_objects for part in parts), sum(part.n_photos for part in parts)
-        return Outcomes(**columns, n_objects=n_objects, n_photos=n_photos)
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in (*_COLUMNS, "searched")}
+        return Outcomes(**columns, n_objects=sum(part.n_objects for part in parts))
 
 
-def match_photo(photo: Photo, found: Floats, truths: Floats) -> tuple[Bools, Bools]:
-    """The judge of the PASCAL VOC protocol."""
-    return match_boxes(found, truths, photo.is_ignored, crowd=photo.is_crowd)
-
-
-def judged(found: Detections, photo: Photo, truths: Floats, index: int, judge: Judge) -> Outcomes:
-    """The outcomes of one label's detections in the photo of this index."""
-    right, counted = judge(photo, found.boxes, truths)
+def judged(found: Detections, photo: Photo, truths: Floats, index: int) -> Outcomes:
+    """The outcomes of one label's detections in the photo of this index, by the PASCAL VOC protocol."""
+    right, counted = match_boxes(found.boxes, truths, photo.is_ignored, crowd=photo.is_crowd)
     n_objects = len(truths) if photo.is_ignored is None else int((~photo.is_ignored).sum())
     photos, boxes = np.full(len(found), index), found.boxes / (found.image_size * 2)
-    return Outcomes(found.scores, right, photos, found.components, boxes, n_objects, 1).select(counted)
+    return Outcomes(found.scores, right, photos, found.components, boxes, n_objects, np.array([index])).select(counted)
 
 
-def judge_photos(model: Model, photos: Sequence[Photo], indices: Ints, judge: Judge, n_jobs: int | None) -> Outcomes:
+def judge_photos(model: Model, photos: Sequence[Photo], indices: Ints, n_jobs: int | None) -> Outcomes:
     """Detects in the photos that `indices` lists, as a user would, and judges what is found."""
     detector = Detector([model], cached=True)
     fast = any(len(component.parts) for component in model.components)
 
     def outcomes(pixels: Bytes, boxes: Floats, photo: Photo, index: int) -> Outcomes:
-        return judged(detector.detect(pixels, threshold=LEAST_SCORE, fast=fast, n_jobs=1), photo, boxes, index, judge)
+        return judged(detector.detect(pixels, threshold=LEAST_SCORE, fast=fast, n_jobs=1), photo, boxes, index)
 
     chosen = [photos[index] for index in indices]
     by_photo = map_photos(outcomes, chosen, chosen, indices, n_jobs=n_jobs)

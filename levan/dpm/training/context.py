@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,7 +18,10 @@ CONSTANT = 3.0  # the input whose weight is the offset; it is large so as to be 
 
 
 def with_context(models: Sequence[Model], outcomes: Sequence[Outcomes]) -> list[Model]:
-    """The models of different labels with their contexts, given how each fared in the same held-out photos."""
+    """The models of different labels with their contexts, given how each fared in held-out photos."""
+    common = reduce(np.intersect1d, (each.searched for each in outcomes))
+    outcomes = [each.select(np.isin(each.photos, common)) for each in outcomes]
+    ridge = RIDGE * max(AMPLE_PHOTOS / max(len(common), 1), 1)
     commonest = sorted(np.argsort([-each.n_objects for each in outcomes], kind="stable")[:MAX_CONTEXT_LABELS])
     n_photos = 1 + max(each.photos.max(initial=0) for each in outcomes)
     by_photo = np.column_stack([evidence(n_photos, outcomes[i].photos, outcomes[i].scores) for i in commonest])
@@ -25,7 +29,6 @@ def with_context(models: Sequence[Model], outcomes: Sequence[Outcomes]) -> list[
     rescoring = []
     for model, judged in zip(models, outcomes, strict=True):
         inputs = np.hstack([box_inputs(judged.boxes), by_photo[judged.photos]])
-        ridge = RIDGE * max(AMPLE_PHOTOS / max(judged.n_photos, 1), 1)
         rescoring.append(replace(model, context=Context(labels, _fit(inputs, judged.scores, judged.is_right, ridge))))
     return rescoring
 

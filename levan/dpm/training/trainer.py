@@ -13,10 +13,10 @@ from typing import Literal
 
 import numpy as np
 
-from levan.arrays import Bools, Floats, Ints
+from levan.arrays import Ints
 from levan.dpm.detection.placements import Placements
 from levan.dpm.model import Model
-from levan.dpm.training.calibration import Outcomes, judge_photos, match_photo
+from levan.dpm.training.calibration import Outcomes, judge_photos
 from levan.dpm.training.latent import LatentSVM
 from levan.dpm.training.mining import Mining, mine
 from levan.dpm.training.parts import add_parts
@@ -81,10 +81,6 @@ class Positives(ABC):
         """The model before the final round, with whatever else it learns from the positives, such as box prediction."""
         return model
 
-    def judge(self, photo: Photo, found: Floats, truths: Floats) -> tuple[Bools, Bools]:
-        """Which of the boxes found in a photo, best first, are right, and which count either way."""
-        return match_photo(photo, found, truths)
-
 
 class LatentTrainer:
     """Trains one model on `photos`, in which all but the boxes is negative."""
@@ -127,7 +123,7 @@ class LatentTrainer:
     def cross_validate(self, folds: Sequence[Ints]) -> Outcomes:
         """How the trained model fares in the photos of each fold, once it is solved again without their examples."""
         return Outcomes.joined(
-            judge_photos(self._svm.without(fold), self.photos, fold, self.positives.judge, self.n_jobs)
+            judge_photos(self._svm.without(fold), self.photos, fold, self.n_jobs)
             for fold in track(folds, "Cross-validating")
         )
 
