@@ -35,6 +35,7 @@ THRESHOLD = -1.1
 METRICS = "voc", "coco"
 # Knowing a training photo takes a second decoding, so of a large data set only an even sample is looked at.
 CHECKED_PIXELS, LEAST_CHECKED = 60e6, 20
+_ROUNDING = 1e-4  # of a score, on its way to a confidence and back
 
 PathLike = str | os.PathLike[str]
 
@@ -175,16 +176,17 @@ class _DefaultThresholds:
     """
 
     def __init__(self, models: Sequence[Model]) -> None:
-        owners = [model for model in models for _ in model.components]
-        self._scores = np.array([model.threshold for model in owners], np.float32)
-        slopes, intercepts = np.reshape([model.calibration or (np.nan, np.nan) for model in owners], (-1, 2)).T
-        self._confidences = (1 + np.tanh((slopes * self._scores + intercepts) / 2)) / 2
+        self._owners = [model for model in models for _ in model.components]
+        self._thresholds = np.array([model.threshold for model in self._owners], np.float32)
 
     def passed(self, found: Detections) -> Bools:
-        if not len(self._scores):
+        if not self._owners:
             return np.ones(len(found), bool)
-        is_unlikely = found.confidences < self._confidences[found.components] - 1e-6
-        return np.asarray((found.scores > self._scores[found.components]) & ~is_unlikely)
+        passed = np.asarray(found.scores > self._thresholds[found.components])
+        for row in np.flatnonzero(passed & ~np.isnan(found.confidences)):
+            model = self._owners[found.components[row]]
+            passed[row] = model.score_at(float(found.confidences[row])) > model.threshold - _ROUNDING
+        return passed
 
 
 class _Collected(NamedTuple):

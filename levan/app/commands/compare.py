@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levan.app.options import MODEL_HELP, Dataset, Fast, Jobs, load_detector, model_files
+from levan.app.options import MODEL_HELP, Context, Dataset, Fast, Jobs, load_detector, model_files
 from levan.errors import InputError
 from levan.parallel.threads import thread_count
 
@@ -36,6 +36,7 @@ def command(
     ] = None,
     split: Annotated[str | None, typer.Option(help="The images to use.", show_default="test, or else val")] = None,
     fast: Fast = False,
+    context: Context = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     jobs: Jobs = None,
 ) -> None:
@@ -55,7 +56,8 @@ def command(
 
     results = {}
     for name, detector in detectors.items():
-        results[f"{name} fast" if fast else name] = evaluate(detector, boxed, fast=fast, n_jobs=jobs)
+        heading = name + " fast" * fast + " context" * context
+        results[heading] = evaluate(detector, boxed, fast=fast, context=context, n_jobs=jobs)
     if theirs:
         results[REFERENCE] = evaluate(theirs, boxed, n_jobs=jobs)
     if as_json:
