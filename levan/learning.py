@@ -19,6 +19,7 @@ from levan.parallel.threads import one_blas_thread, thread_count
 from levan.report.run import report_page
 from levan.report.verdict import sentences
 from levan.runs.store import Store
+from levan.webly.deep.stages import DeepStages
 from levan.webly.hog.stages import HogStages
 from levan.webly.recipe import Recipe
 from levan.webly.run import folder as run_folder
@@ -149,9 +150,9 @@ def _check(concept: str, max_phrases: int | None, images_per_phrase: int | None,
 
 
 def _stages_of(features: str) -> Callable[[Context], Stages]:
-    if features == "hog":
-        return HogStages
-    raise InputError(f'features must be "hog", got {features!r}')
+    if features not in ("hog", "deep"):
+        raise InputError(f'features must be "hog" or "deep", got {features!r}')
+    return HogStages if features == "hog" else DeepStages
 
 
 def _detector(result: RunResult, outcome: Outcome, settings: dict[str, Any]) -> Detector:

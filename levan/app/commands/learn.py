@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from levan.app.commands.vocabulary import AllowSexual, Concept, Corpora, Period, Phrases, Pos, Synonyms
-from levan.app.options import Jobs, Overwrite, Scheduler
+from levan.app.options import FeaturesName, Jobs, Overwrite, Scheduler
 from levan.parallel.cluster import use_scheduler
 
 
@@ -31,6 +31,7 @@ def command(
     background: Annotated[
         list[Path] | None, typer.Option(help="A folder of photos without the concept, or generic ones. Repeatable.")
     ] = None,
+    features: FeaturesName = "hog",
     boxes: Boxes = None,
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="PHRASE", help="Drop a phrase of the wrong sense. Repeatable.")
@@ -81,6 +82,7 @@ def command(
             out=out,
             images=images,
             background=background[0] if background and len(background) == 1 else background,
+            features=features,
             boxes=boxes or (),
             exclude=exclude or (),
             max_phrases=max_phrases,

@@ -1,0 +1,94 @@
+"""Stages 4 and 5 on deep features: the instances in the photos, and the phrases and photos that show something else."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from levan.arrays import Floats, Ints
+from levan.dpm.detection.masks import token_odds
+from levan.features.deep.descriptors import descriptors, unit
+from levan.features.deep.encoding import Encoding
+from levan.runs.store import storable
+from levan.webly.deep.background import seems_to_show
+from levan.webly.deep.cosegmentation import cosegment
+from levan.webly.deep.generic import person_weights
+from levan.webly.deep.regions import Likeness, Region, find_regions, outline
+from levan.webly.deep.views import View
+from levan.webly.recipe import Cosegmentation
+
+COSEGMENTED = 300  # photos
+BEST_SHARE = 0.1  # of a photo's tokens, which stand for it when phrases are compared
+SAME_SENSE = 0.4  # the cosine that links two phrases
+LEAST_LIKENESS = 0.6
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Foreground:
+    """What co-segmentation learned.
+
+    Attributes
+    ----------
+    weights : give the log odds that a token's descriptor shows the concept
+    other_senses : the phrases that show something else
+    suspects : the indices of the background scenes that seem to show the concept
+    known : the descriptors of the instances that it learned from
+    """
+
+    weights: Floats
+    other_senses: list[str]
+    suspects: Ints
+    known: Floats
+
+
+def learn_foreground(
+    photos: Sequence[Encoding],
+    phrases: Sequence[str],
+    concept: str,
+    background: Sequence[Encoding],
+    is_generic: bool,
+    settings: Cosegmentation,
+    rng: np.random.Generator,
+) -> Foreground:
+    """Co-segments the photos, and again without the phrases and the background scenes that this shows to be wrong."""
+    person = person_weights() if settings.without_people else None
+    weights = cosegment(photos, background, person, rng)
+    others = other_senses(photos, phrases, concept, weights)
+    photos = [photo for photo, phrase in zip(photos, phrases, strict=True) if phrase not in others]
+    suspects = np.zeros(len(background), bool)
+    if settings.clean_background and len(known := _largest_regions(photos, weights)):
+        suspects = seems_to_show(background, weights, Likeness(known), is_generic)
+    if others or suspects.any():
+        weights = cosegment(photos, [background[index] for index in np.flatnonzero(~suspects)], person, rng)
+    return Foreground(weights, others, np.flatnonzero(suspects), _largest_regions(photos, weights))
+
+
+def other_senses(photos: Sequence[Encoding], phrases: Sequence[str], concept: str, weights: Floats) -> list[str]:
+    """The phrases that no chain of likeness links with most of the others, or in a tie with the concept's own name."""
+    from scipy.sparse.csgraph import connected_components
+
+    names, labels = np.unique(phrases, return_inverse=True)
+    best = np.array([_best_tokens(photo, weights) for photo in photos])
+    means = unit(np.array([best[labels == label].mean(axis=0) for label in range(len(names))]))
+    senses = connected_components(means @ means.T > SAME_SENSE)[1]
+    votes = np.bincount(senses, 1 + 0.5 * (names == concept))
+    if (votes == votes.max()).sum() > 1:
+        return []
+    return list(names[senses != votes.argmax()].tolist())
+
+
+def find_instances(view: View, foreground: Foreground, likeness: Likeness) -> list[Region]:
+    """The regions of a photo that are like the instances in other photos."""
+    regions = find_regions(view.encoding, foreground.weights, outline(view, foreground.weights))
+    return [region for region in regions if likeness(region) >= LEAST_LIKENESS]
+
+
+def _best_tokens(photo: Encoding, weights: Floats) -> Floats:
+    odds = token_odds(photo, weights)
+    return unit(descriptors(photo.codes[odds >= np.quantile(odds, 1 - BEST_SHARE)]).mean(axis=0))
+
+
+def _largest_regions(photos: Sequence[Encoding], weights: Floats) -> Floats:
+    regions = [find_regions(photo, weights) for photo in photos]
+    return np.array([own[0].descriptor for own in regions if own], np.float32).reshape(-1, len(weights) - 1)

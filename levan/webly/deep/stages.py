@@ -1,0 +1,213 @@
+"""LEVAN's stages on deep features, as the pipeline calls them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from levan.arrays import Bools, Floats
+from levan.dpm.appearance import Appearance
+from levan.dpm.detection.interiors import mean_token
+from levan.dpm.detection.masks import token_odds
+from levan.dpm.model import Model
+from levan.dpm.training.deep.fitting import fit_model
+from levan.dpm.training.deep.scenes import DeepSettings, Scene
+from levan.features.deep.encoding import USUAL_SIDE, Encoding
+from levan.features.network import Network
+from levan.parallel.threads import thread_map
+from levan.runs.progress import track
+from levan.runs.store import digest
+from levan.webly.deep.background import hardest_and_others
+from levan.webly.deep.generic import generic_scenes
+from levan.webly.deep.locating import COSEGMENTED, Foreground, find_instances, learn_foreground
+from levan.webly.deep.naming import with_variations
+from levan.webly.deep.phrases import judge_phrase, phrase_similarity
+from levan.webly.deep.regions import Likeness
+from levan.webly.deep.splitting import Splitter
+from levan.webly.deep.training import Seen, mosaic_scenes, photo_scenes
+from levan.webly.deep.views import Viewer
+from levan.webly.pruning import phrase_fault
+from levan.webly.recipe import Cosegmentation
+from levan.webly.run.results import Example, Instance, as_box
+from levan.webly.sources import Photo, digests
+from levan.webly.stages import Context, Located, PhraseScore, Superngram, Trained
+
+logger = logging.getLogger(__name__)
+
+# The objects in search results are large. The photos of a single folder may be anything, and get the usual side.
+SEARCH_RESULT_SIDE = 336
+LEAST_A_PHRASE = 24  # photos
+MOST_BACKGROUND, BACKGROUND_SCENES = 500, 150
+PHOTO_SCENES, CHECKED_SCENES = 180, 400
+FIRST_DETECTOR, DETECTOR = DeepSettings(epochs=2), DeepSettings(epochs=3)
+NOT_NEEDED, NOT_THE_CONCEPT = "more than needed", "not the concept"
+
+
+class DeepStages:
+    """All phrases share one foreground model and one detector. `train` builds on what `locate` has learned."""
+
+    def __init__(self, context: Context) -> None:
+        Network().load()
+        self.context, self._settings, self._viewer = context, context.recipe.cosegmentation, Viewer(context.n_jobs)
+        self._given = context.background[:MOST_BACKGROUND]
+        self._foreground: Foreground
+        self._side = USUAL_SIDE
+
+    def judge(self, thumbnails: Sequence[Sequence[Photo]]) -> Iterator[PhraseScore]:
+        def score(photos: Sequence[Photo]) -> PhraseScore:
+            key = digest(Network().name, digests(photos))
+            look = self.context.store.cached("phrases", key, lambda: judge_phrase(photos))
+            return PhraseScore(
+                key, look.screening.reasons, look.precision, phrase_fault(len(look.tokens), look.precision)
+            )
+
+        return track(thread_map(score, thumbnails, self._viewer.threads), "Pruning phrases", len(thumbnails))
+
+    def similarity(self, scores: Sequence[PhraseScore]) -> Floats:
+        return phrase_similarity([self.context.store.load("phrases", score.key) for score in scores])
+
+    def locate(self, superngrams: Sequence[Superngram], between: Floats) -> Located:
+        """A component is a phrase."""
+        examples = [
+            Example(*pair) for each in superngrams for pair in zip(each.photos, each.phrase_of_photo, strict=True)
+        ]
+        phrases = sorted({example.phrase for example in examples})
+        self._side = SEARCH_RESULT_SIDE if len(phrases) > 1 else USUAL_SIDE
+        chosen = _in_turns(examples)[: max(self._settings.photos, LEAST_A_PHRASE * len(phrases))]
+        key = digest(
+            [Network().name, self.context.concept, self.context.seed, self._settings],
+            [digests(self._given), digests(each.photo for each in chosen), [each.phrase for each in chosen]],
+        )
+        self._foreground, rows = self.context.store.cached("instances", key, lambda: self._find(chosen))
+        found = {
+            example: replace(
+                example,
+                instances=tuple(Instance(as_box(row[:4]), float(row[4]), phrases.index(example.phrase)) for row in own),
+                note="" if len(own) else NOT_THE_CONCEPT,
+            )
+            for example, own in zip(chosen, rows, strict=True)
+        }
+        why = "its photos show something else than those of the other phrases"
+        dropped = dict.fromkeys(self._foreground.other_senses, ("another sense", why))
+        for phrase in set(phrases) - dropped.keys() - {each.phrase for each in found.values() if each.instances}:
+            dropped[phrase] = "pruned", "no object recurs in its photos"
+        if self._given and (count := len(self._foreground.suspects)):
+            logger.info("Background photos left out, since they seem to show the concept: %d", count)
+        kept = [found.get(each, replace(each, note=NOT_NEEDED)) for each in examples if each.phrase not in dropped]
+        return Located(kept, dropped)
+
+    def train(self, examples: Sequence[Example], background: Sequence[Example]) -> Trained:
+        examples = _renumbered(examples)
+        corrected = [each for each in examples if each.is_checked or each.false_alarms]
+        found = [each for each in examples if each.instances and not (each.is_checked or each.false_alarms)]
+        seen = self._see(_in_turns(corrected)[:CHECKED_SCENES] + _in_turns(found)[:PHOTO_SCENES])
+        model = self._fit(self._scenes(seen, background, self._settings), DETECTOR)
+
+        shown, weights = [each for each in examples if each.instances], self._foreground.weights
+        masks, tokens = zip(*thread_map(self._interiors, shown, self._viewer.threads), strict=True)
+        appearance = with_variations(Appearance(token_weights=weights), np.array(tokens), [e.phrase for e in shown])
+        by_photo = {example.photo: own for example, own in zip(shown, masks, strict=True)}
+        return Trained(replace(model, appearance=appearance), examples, masks=by_photo)
+
+    def _find(self, examples: Sequence[Example]) -> tuple[Foreground, list[Floats]]:
+        """The foreground model, and for each photo a row of a box and a score for each instance."""
+        context, sample = self.context, self._see(examples[: max(COSEGMENTED, len(examples) // 3)])
+        self._foreground = foreground = learn_foreground(
+            [each.view.encoding for each in sample],
+            [each.example.phrase for each in sample],
+            context.concept,
+            self._background,
+            not self._given,
+            self._settings,
+            np.random.default_rng(context.seed),
+        )
+        if not len(foreground.known):
+            return foreground, [np.zeros((0, 5))] * len(examples)
+        likeness = Likeness(foreground.known)
+
+        def with_instances(example: Example) -> Example:
+            if example.phrase in foreground.other_senses:
+                return example
+            regions = find_instances(self._viewer.view(example.photo, self._side), foreground, likeness)
+            return replace(example, instances=tuple(Instance(as_box(each.box), likeness(each)) for each in regions))
+
+        found = [*track(thread_map(with_instances, examples, self._viewer.threads), "Finding instances", len(examples))]
+        if self._settings.split and any(each.instances for each in found):
+            found = self._split(found)
+        return foreground, [np.reshape([[*i.box, i.score] for i in each.instances], (-1, 5)) for each in found]
+
+    def _split(self, examples: Sequence[Example]) -> list[Example]:
+        seen = self._see([each for each in examples if each.instances][:PHOTO_SCENES])
+        scenes = self._scenes(seen, [*map(Example, self._given)], replace(self._settings, pixel_mosaics=0))
+        splitter = Splitter(self._fit(scenes, FIRST_DETECTOR))
+
+        def split(example: Example) -> Example:
+            encoding = self._viewer.view(example.photo, self._side).encoding
+            return replace(example, instances=splitter.split(encoding, example.instances))
+
+        return [split(each) if each.instances else each for each in track(examples, "Splitting instances")]
+
+    @cached_property
+    def _background(self) -> list[Encoding]:
+        return [each.view.encoding for each in self._see([*map(Example, self._given)])] or generic_scenes()
+
+    def _scenes(self, seen: Sequence[Seen], background: Sequence[Example], settings: Cosegmentation) -> list[Scene]:
+        """The photos, their mosaics, and the background. What a person has corrected of that is always used."""
+        weights, suspects = self._foreground.weights, set(self._foreground.suspects.tolist())
+        corrected = self._see([each for each in background if each.is_checked or each.false_alarms][:CHECKED_SCENES])
+        untouched = {each.photo for each in background} - {each.example.photo for each in corrected}
+        usable = [i for i in range(len(self._background)) if i not in suspects]
+        usable = [i for i in usable if self._given[i] in untouched] if self._given else usable
+        clean = [Scene(self._background[index]) for index in usable]
+        rng = np.random.default_rng(self.context.seed)
+        chosen = hardest_and_others([scene.encoding for scene in clean], weights, BACKGROUND_SCENES, rng)
+        negatives = [*(clean[index] for index in chosen), *(each.scene for each in corrected)]
+        photos = [self._given[index] for index in usable[: settings.pixel_mosaics]] if self._given else []
+        canvases = self._see([*map(Example, photos)]) or seen
+        surfaces = clean or [each.scene for each in canvases]
+        mosaics = mosaic_scenes(seen, surfaces, canvases, weights, settings, self.context.seed, self._viewer.threads)
+        return [*photo_scenes(seen), *mosaics, *negatives]
+
+    def _fit(self, scenes: Sequence[Scene], settings: DeepSettings) -> Model:
+        settings = replace(settings, random_state=self.context.seed)
+        return fit_model(scenes, self.context.concept, settings, n_jobs=self._viewer.threads)
+
+    def _interiors(self, example: Example) -> tuple[list[Bools], Floats]:
+        """The masks of a photo's instances, and the mean token of the first."""
+        seen, weights = self._see_one(example), self._foreground.weights
+        encoding = seen.view.encoding
+        return seen.masks(weights), mean_token(
+            encoding, token_odds(encoding, weights), np.array(example.instances[0].box)
+        )
+
+    def _see(self, examples: Sequence[Example]) -> list[Seen]:
+        seen = thread_map(self._see_one, examples, self._viewer.threads)
+        return [*track(seen, "Looking at photos", len(examples))] if examples else []
+
+    def _see_one(self, example: Example) -> Seen:
+        """Background photos, and those that a person boxed, are like the ones that will be searched."""
+        side = self._side if example.phrase and not example.is_checked else USUAL_SIDE
+        return Seen(example, self._viewer.view(example.photo, side))
+
+
+def _in_turns(examples: Sequence[Example]) -> list[Example]:
+    """A photo of each phrase in turn, so that any number from the start is a fair sample. The order is by content."""
+    counts: Counter[str] = Counter()
+
+    def turn(example: Example) -> int:
+        counts[example.phrase] += 1
+        return counts[example.phrase]
+
+    return sorted(sorted(examples, key=lambda example: example.photo.digest), key=turn)
+
+
+def _renumbered(examples: Sequence[Example]) -> list[Example]:
+    """Each phrase that has instances is a component."""
+    numbers = {phrase: n for n, phrase in enumerate(sorted({each.phrase for each in examples if each.instances}))}
+    return [
+        replace(each, instances=tuple(replace(i, component=numbers[each.phrase]) for i in each.instances))
+        for each in examples
+    ]
