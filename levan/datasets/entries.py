@@ -112,6 +112,8 @@ def read_lines(path: Path) -> list[str]:
 
 def to_number(value: object, what: str) -> float:
     """`value` as a number, and NaN if it is absent."""
+    if type(value) is float:
+        return value
     try:
         return math.nan if value is None else float(str(value))
     except ValueError:

@@ -1,13 +1,14 @@
 """COCO's JSON, one file a split, with the habits of CVAT and Label Studio."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from levan.datasets.entries import OUTLINE, UNNAMED, Entry, Shape, to_angle, to_flag, to_label, to_number
+from levan.datasets.entries import BOX, OUTLINE, UNNAMED, Entry, Shape, to_angle, to_flag, to_label, to_number
 from levan.datasets.formats.syntax import json_document, size_in
 from levan.errors import InputError
 
-_DIFFICULT = "ignore", "difficult"
+_FLAGS = {"ignore", "difficult", "iscrowd", "is_crowd"}
 _CVAT_LICENCES = [{"name": "", "id": 0, "url": ""}]
 
 
@@ -42,28 +43,37 @@ def to_id(value: object) -> str:
 
 def shape_of(annotation: dict[str, Any], label: str, is_cvat: bool = False) -> Shape:
     attributes = annotation["attributes"] if isinstance(annotation.get("attributes"), dict) else {}
+    raised = {flag for each in (annotation, attributes) for flag in each.keys() & _FLAGS if to_flag(each[flag])}
     # CVAT marks every mask as a crowd, since COCO allows run lengths for nothing else.
-    flags = attributes if is_cvat or "occluded" in attributes else attributes | annotation
-    shape = Shape(
+    if (is_cvat or "occluded" in attributes) and not to_flag(attributes.get("iscrowd")):
+        raised.discard("iscrowd")
+    points, kind = _geometry(annotation)
+    # The box of a mask, which is how CVAT saves a turned ellipse, already bounds it.
+    is_turned = "rotation" in attributes and not isinstance(annotation.get("segmentation"), dict)
+    return Shape(
         label,
-        difficult=any(to_flag(source.get(flag)) for source in (annotation, attributes) for flag in _DIFFICULT),
-        crowd=to_flag(flags.get("iscrowd")) or to_flag(flags.get("is_crowd")),
+        points,
+        kind,
+        difficult="ignore" in raised or "difficult" in raised,
+        crowd="iscrowd" in raised or "is_crowd" in raised,
+        rotation=to_angle(attributes["rotation"]) if is_turned else 0,
         area=to_number(annotation.get("area"), "an area"),
         score=to_number(annotation.get("score"), "a score"),
     )
+
+
+def _geometry(annotation: dict[str, Any]) -> tuple[Sequence[float], str]:
     box, outlines = annotation.get("bbox"), annotation.get("segmentation")
-    if box in (None, [], [0] * 4) and outlines and isinstance(outlines, list):
+    if outlines and isinstance(outlines, list) and box in (None, [], [0] * 4):
         values = [value for outline in outlines for value in outline] if isinstance(outlines[0], list) else outlines
-        return shape._replace(points=[to_number(value, "a coordinate") for value in values], kind=OUTLINE)
-    if box is None and outlines:
-        return shape._replace(kind="mask")
+        return [to_number(value, "a coordinate") for value in values], OUTLINE
+    if outlines and box is None:
+        return (), "mask"
     box = annotation["bbox"] or [None] * 4
     if not isinstance(box, list) or len(box) != 4:
         raise InputError(f"a bbox must be [x, y, width, height], got {box!r}")
-    x, y, width, height = (to_number(value, "a bbox value") for value in box)
-    # The box of a mask, which is how CVAT saves a turned ellipse, already bounds it.
-    rotation = 0 if isinstance(outlines, dict) else to_angle(attributes.get("rotation"))
-    return shape._replace(points=(x, y, x + width, y + height), rotation=rotation)
+    x, y, width, height = [to_number(value, "a bbox value") for value in box]
+    return (x, y, x + width, y + height), BOX
 
 
 def _images(document: dict[str, Any]) -> dict[str, Entry]:

@@ -27,12 +27,13 @@ def parse_coco_results(path: Path, data: bytes, categories: Mapping[str, str]) -
     """The images have only ids, and `categories` gives the names of the labels' ids."""
     with json_document(data, "COCO") as document:
         entries: dict[str, Entry] = {}
+        if document and not categories:
+            raise InputError("a COCO results list has only ids: score it against the COCO file that gives them")
         for record in document:
             image_id, category = coco.to_id(record["image_id"]), coco.to_id(record["category_id"])
-            if not categories:
-                raise InputError("a COCO results list has only ids: score it against the COCO file that gives them")
-            entry = entries.setdefault(image_id, Entry([image_id], id=image_id))
-            entry.shapes.append(coco.shape_of(record, categories.get(category, category)))
+            if image_id not in entries:
+                entries[image_id] = Entry([image_id], id=image_id)
+            entries[image_id].shapes.append(coco.shape_of(record, categories.get(category, category)))
         return list(entries.values())
 
 
@@ -44,8 +45,9 @@ def parse_voc_results(data: bytes, label: str) -> list[Entry]:
         name, *figures = line.rsplit(maxsplit=5)
         if len(figures) != 5:
             raise InputError("expected an image, a score and four coordinates")
-        entry = entries.setdefault(name, Entry([name], counts_from_one=True))
-        entry.shapes.append(Shape(label, _corners(figures[1:]), score=to_number(figures[0], "a score")))
+        if name not in entries:
+            entries[name] = Entry([name], counts_from_one=True)
+        entries[name].shapes.append(Shape(label, _corners(figures[1:]), score=to_number(figures[0], "a score")))
 
     parse_rows(data, add)
     return list(entries.values())
