@@ -44,3 +44,15 @@ def _over_union(shared: Floats, summed: Floats) -> Floats:
 def clip(boxes: Floats, size: tuple[int, int]) -> Floats:
     """`boxes` cut to an image of this width and height. A box outside it becomes empty."""
     return np.minimum(np.maximum(boxes, 0), size * 2)
+
+
+def as_fractions_of(box: ArrayLike, frame: ArrayLike) -> Floats:
+    """One box as fractions of another."""
+    corner, far = np.reshape(frame, (2, 2))
+    return np.asarray((np.subtract(box, np.tile(corner, 2))) / np.tile(far - corner, 2).clip(1e-9))
+
+
+def part_of(frame: ArrayLike, fractions: ArrayLike) -> Floats:
+    """The box at these fractions of another."""
+    corner, far = np.reshape(frame, (2, 2))
+    return np.asarray(np.tile(corner, 2) + np.multiply(fractions, np.tile(far - corner, 2)))

@@ -14,6 +14,7 @@ from levan.dpm.appearance import SHAPE_SIZE
 from levan.dpm.model import Model
 from levan.features.deep.descriptors import descriptors, linear_scores
 from levan.features.deep.encoding import Encoding
+from levan.images.boxes import as_fractions_of
 from levan.images.segmentation import log_odds, probability, resampled, sharpen
 
 MARGIN = 0.15  # of a box on each side, which shows the colours of the surroundings
@@ -61,7 +62,7 @@ class BoxView:
 
     def segment(self, prior: Floats) -> Floats:
         """The log odds of the picture's pixels, from log odds that cover the box at any resolution."""
-        left, top, right, bottom = in_box = _relative(self._frame, self.box)
+        left, top, right, bottom = in_box = as_fractions_of(self._frame, self.box)
         rows, columns, _ = self.picture.shape
         ys, xs = (np.linspace(a, b, 2 * n + 1)[1::2] for a, b, n in [(top, bottom, rows), (left, right, columns)])
         is_inside = (np.abs(ys - 0.5) <= 0.5)[:, None] & (np.abs(xs - 0.5) <= 0.5)
@@ -74,7 +75,7 @@ class BoxView:
 
     def within_box(self, odds: Floats, shape: tuple[int, ...]) -> Floats:
         """The part of a map of the picture that lies in the box."""
-        return resampled(odds, shape, _relative(self.box, self._frame))
+        return resampled(odds, shape, as_fractions_of(self.box, self._frame))
 
     def paint(self, odds: Floats, out: Bools) -> None:
         """Sets the likely pixels in a mask of the whole photo, or the likelier half of the box if there are none."""
@@ -89,8 +90,3 @@ def _shape_of(model: Model, component: int) -> Floats:
         return plain_shape()
     shape = model.appearance.shapes[model.mirror_pairs[component]]
     return np.asarray(shape[:, ::-1] if model.components[component].is_mirror else shape)
-
-
-def _relative(box: Floats, frame: Floats) -> Floats:
-    """A box as fractions of another."""
-    return np.asarray((box - np.tile(frame[:2], 2)) / np.tile(frame[2:] - frame[:2], 2).clip(1e-9))

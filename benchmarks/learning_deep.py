@@ -1,0 +1,62 @@
+"""The accuracy of learning with no boxes on deep features, and what its steps contribute.
+
+    python benchmarks/learning_deep.py DATA PHOTOS SPLIT RUNS VARIANT [CONCEPT...]
+
+DATA has `phrases/CONCEPT`, `with/CLASS`, `without/CLASS` and `voc-trainval`. AP is 11-point, on that split of the data
+set PHOTOS. Each variant's runs go in a folder of their own below RUNS.
+"""
+
+import resource
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import levan
+from levan.images.listing import list_images
+from levan.webly.recipe import Cosegmentation, Recipe
+
+CONCEPTS = "car", "horse", "dog", "boat", "bus", "chair", "cow", "pottedplant"
+STEPS = {
+    "no-pixel-mosaics": Cosegmentation(pixel_mosaics=0),
+    "no-mosaics": Cosegmentation(pixel_mosaics=0, token_mosaics=0),
+    "no-splitting": Cosegmentation(split=False),
+    "with-people": Cosegmentation(without_people=False),
+}
+
+
+def ten_boxed(data, concept):
+    photos = (each.only(concept) for each in levan.read_dataset(data / "voc-trainval", "train"))
+    return [each for each in photos if not each.difficult.all()][:10]
+
+
+def arguments(data, concept, variant):
+    usual = {"images": data / "phrases" / concept, "background": data / "without" / concept}
+    if variant in STEPS:
+        return usual | {"recipe": Recipe(cosegmentation=STEPS[variant])}
+    changes = {
+        "default": dict,
+        "no-background": lambda: {"background": None},
+        "contaminated": lambda: {
+            "background": list_images(usual["background"])[:475] + list_images(data / "with" / concept)[:25]
+        },
+        "own-photos": lambda: {"images": data / "with" / concept},
+        "ten-boxed": lambda: {"boxes": ten_boxed(data, concept)},
+    }
+    return usual | changes[variant]()
+
+
+def main(data, photos, split, runs, variant, *concepts):
+    samples, precisions = levan.read_dataset(photos, split), []
+    for concept in concepts or CONCEPTS:
+        start, out = time.process_time(), Path(runs, variant, concept)
+        learned = levan.learn(concept, **arguments(Path(data), concept, variant), out=out, features="deep", n_jobs=1)
+        seconds, megabytes = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        precisions.append(100 * levan.evaluate(levan.Detector(learned.models, cached=True), samples, n_jobs=1).ap)
+        print(f"{variant}, {concept}: AP {precisions[-1]:.1f}; {seconds:.0f} core-seconds, {megabytes} MB", flush=True)
+    print(f"{variant}: mean AP {np.mean(precisions):.1f}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
