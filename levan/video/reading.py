@@ -26,7 +26,8 @@ _OPEN_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,h264,hevc",
     "protocol_whitelist": "file",
 }
-_DECODER_OPTIONS = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}  # report damage, and do not paint over it
+# These flag a damaged frame. Other decoders must be told to stop at damage, which costs a sound frame or two.
+_FLAGGING_CODECS = {"h264"}
 MAX_B_FRAMES = 16  # in a row
 USUAL_RATE = 25.0  # frames a second, for a file that does not say
 END_TOLERANCE_SECONDS = 0.1  # and two frames, by which a whole file's packets may fall short of its stated length
@@ -120,7 +121,8 @@ class VideoReader:
         self._stream: av.VideoStream = stream
         # With slice threads FFmpeg overlooks most damage, and with frame threads it reports it some frames late.
         self._stream.codec_context.thread_count = 1
-        self._stream.codec_context.options = dict(_DECODER_OPTIONS)
+        stopping = {} if stream.codec_context.name in _FLAGGING_CODECS else {"err_detect": "explode"}
+        self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS), **stopping}
         self.rate = float(self._stream.guessed_rate or USUAL_RATE)
         self._seconds = (self._container.duration or 0) / av.time_base
         self.stated_frames = self._stream.frames or round(self._seconds * self.rate) or None
@@ -173,6 +175,8 @@ class VideoReader:
         last_time, packet = None, None
         try:
             for packet in self._packets():
+                if last_time is None and packet.pts is not None:  # as if a frame came before the first
+                    last_time = float(packet.pts * packet.time_base) - 1 / self.rate
                 for frame in self._stream.decode(packet):
                     last_time = frame.time
                     yield frame

@@ -82,10 +82,10 @@ def test_damage_within_one_of_several_slices_is_noticed(write_video, tmp_path):
     with av.open(str(path)) as container:
         starts = [packet.pos + 2000 for packet in container.demux() if packet.size]
     data, (whole, _) = path.read_bytes(), read(path)
-    for start in starts[1:]:
+    for count, start in enumerate(starts[1:], 1):
         path.write_bytes(data[:start] + random.bytes(500) + data[start + 500 :])
         frames, damage = read(path)
-        assert damage and len(frames) < 6
+        assert damage and len(frames) == count
         assert all(np.array_equal(pixels, whole[number][1]) for number, (_, pixels) in enumerate(frames))
 
 
