@@ -26,7 +26,7 @@ from levan.supervised.training_set import read_sizes, training_set
 CREDIT = "PASCAL VOC2007 trainval (Everingham, Van Gool, Williams, Winn and Zisserman)"
 # A model flatters the photos that it was trained on. In others, right detections score this much lower and false alarms
 # this much higher: see "Confidences" in docs/figures.md.
-HIT_DROP, FALSE_ALARM_RISE = 0.35, 0.08
+HIT_DROP, FALSE_ALARM_RISE = 0.32, 0.08
 
 
 def main(argv: Sequence[str] | None = None) -> None:

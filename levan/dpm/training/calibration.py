@@ -27,6 +27,9 @@ logger = logging.getLogger(__name__)
 LEAST_SCORE = -1.0  # of the detections that are judged
 # With less than this held out, a curve says more about its prior than about the detector.
 LEAST_OBJECTS, LEAST_PHOTOS = 20, 15
+# Detections of less confidence than this are so many that they would shape the curve, which is then fitted again with
+# this weight on them.
+HOPELESS, HOPELESS_WEIGHT = 0.05, 0.1
 # The prior, on the slope's logarithm, the midpoint and the ceiling's log odds. A few examples only nudge it, and a few
 # hundred override it.
 _PRIOR_MEANS = np.array([np.log(USUAL_SLOPE), USUAL_MIDPOINT, 3.0])
@@ -122,7 +125,12 @@ def calibrated(model: Model, outcomes: Outcomes) -> Model:
 def fit_calibration(scores: Floats, is_right: Bools, weights: Floats | None = None) -> Curve:
     """The most probable curve through held-out detections. Its slope is always positive."""
     counts = np.ones(len(scores)) if weights is None else weights
+    slope, intercept, ceiling = _fit_curve(scores, is_right, counts)
+    is_hopeless = ceiling * expit(slope * scores + intercept) < HOPELESS
+    return _fit_curve(scores, is_right, counts * np.where(is_hopeless, HOPELESS_WEIGHT, 1))
 
+
+def _fit_curve(scores: Floats, is_right: Bools, counts: Floats) -> Curve:
     def loss(point: Floats) -> tuple[float, Floats]:
         slope, midpoint, ceiling = np.exp(point[0]), point[1], expit(point[2])
         log_odds = slope * (scores - midpoint)
