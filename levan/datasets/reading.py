@@ -68,7 +68,9 @@ def _why_none(selection: Selection, findings: Findings) -> str:
         return f"{selection.missing[0]} is missing"
     if findings.unreadable:
         return findings.unreadable[0]
-    return "they have only points, lines, tags or brush masks, and no box" if selection.annotations else "it lists none"
+    if selection.annotations:
+        return "they have only points, lines, tags or brush masks, and no box"
+    return "those that it lists have no annotations by people" if selection.images else "it lists none"
 
 
 def _warn_if_for_training(selection: Selection, was_named: bool) -> None:

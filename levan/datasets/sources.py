@@ -13,7 +13,7 @@ from levan.datasets import recognition as known
 from levan.datasets.classes import ClassLists, is_class_list
 from levan.datasets.entries import Entry, reading, text_lines, warn_of
 from levan.datasets.finding import folder_of
-from levan.datasets.folder import Folder, split_name
+from levan.datasets.folder import Folder, counterpart, split_name
 from levan.datasets.formats import coco, createml, cvat, dlib, labelme, labelstudio, lines, table, voc, yolo
 from levan.errors import InputError
 from levan.files.outputs import RECORD_NAME, is_own_output, recorded_kind
@@ -181,9 +181,10 @@ def _mark_fractions(entries: Sequence[Entry], is_per_image: bool) -> None:
 
 
 def trusted_sources(folder: Folder, sources: list[Source], unknown: list[Path], is_for_scoring: bool) -> list[Source]:
-    """The sources to read. A detector's output counts only if there is nothing else, or someone has been through it.
+    """The sources to read. A detector's output counts only if there is nothing else.
 
-    Where some pre-labelled files were corrected, the others beside them are taken as accepted, but never for scoring.
+    A data set that levan laid out for correction is the exception: what someone left unchanged in correcting it is
+    taken as accepted, though never for scoring.
     """
     human = [source for source in sources if not source.is_detected]
     if not any(source.parser for source in human or sources):
@@ -192,15 +193,15 @@ def trusted_sources(folder: Folder, sources: list[Source], unknown: list[Path], 
         logger.warning("the only annotations in %s are a detector's own, which nobody has corrected", folder.path)
         return [source for source in sources if source.parser]
 
-    def batch(source: Source) -> tuple[str, ...]:
-        return source.format, *(part for part in folder_of(source.path).parts if not folder.split_of(Path(part)))
-
-    reviewed = {batch(source) for source in human if source.is_corrected and source.is_per_image}
+    corrected = {folder_of(source.path) for source in human if source.is_corrected and source.is_per_image}
+    reviewed = {home.parent for home in corrected if _is_laid_out(home) and not is_for_scoring}
     detected = [source for source in sources if source.is_detected]
-    accepted = [source for source in detected if not is_for_scoring and batch(source) in reviewed]
+    accepted = [source for source in detected if folder_of(source.path).parent in reviewed]
     warn_of(_paths(accepted), "pre-labelled file", "used unchanged, like the corrected ones beside them")
     spurned = set(detected) - set(accepted)
     warn_of(_paths(filter(spurned.__contains__, detected)), "file", "of a detector's own boxes left out")
+    if corrected and any(source.is_per_image for source in spurned):
+        logger.warning("to accept one, save it in your labelling tool; for all of YOLO's, delete their %s", RECORD_NAME)
     has_instances = any(source.path.name.lower().startswith("instances") for source in human)
     other_tasks = [source for source in human if has_instances and _OTHER_COCO_TASK.match(source.path.name)]
     warn_of(_paths(other_tasks), "COCO file", "not used, since those called instances are")
@@ -208,6 +209,12 @@ def trusted_sources(folder: Folder, sources: list[Source], unknown: list[Path], 
     for form in dict.fromkeys(source.format for source in human if source.parser is None):
         warn_of(_paths(s for s in human if s.format == form), "file", f"not used, as levan does not read {form}")
     return [source for source in sources if source.parser and source not in spurned]
+
+
+def _is_laid_out(labels: Path) -> bool:
+    """Whether these are labels/SPLIT of a data set whose photos levan copied."""
+    images = counterpart(labels, "labels", "images", depth=2)
+    return labels.parent.name == "labels" and images is not None and (images / RECORD_NAME).exists()
 
 
 def _paths(sources: Iterable[Source]) -> list[Path]:

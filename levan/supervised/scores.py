@@ -275,7 +275,9 @@ class Evaluation:
     def __repr__(self) -> str:
         lines = aligned(self.table())
         if self.trained_share:
-            lines.append(f"Too good to be true: the detector was trained on {self.trained_share:.0%} of these images.")
+            lines.append(
+                f"These figures are too high: the detector was trained on {self.trained_share:.0%} of the images."
+            )
         return "\n".join(lines)
 
 

@@ -124,13 +124,11 @@ def test_photos_that_levan_labelled_among_the_users_are_neither_truth_nor_backgr
     assert boxes("photos") == {"1.png": [BOXES["1.png"]]}
 
 
-def test_pre_labels_beside_corrected_ones_are_trained_on_but_never_scored_against(run):
-    Path("photos/more/2.png").rename("photos/2.png")
+@pytest.mark.parametrize("purpose", ["train", "evaluate"])
+def test_of_labels_written_in_place_only_the_corrected_count(run, caplog, purpose):
     run("detect tile.levan photos --format voc -o photos")
     Path("photos/1.xml").write_text(Path("photos/1.xml").read_text().replace("<xmin>41<", "<xmin>31<"))
-    corrected = {"1.png": [[30, 24, 104, 88]]}
-    assert boxes("photos", purpose="evaluate") == corrected
-    assert boxes("photos", purpose="train") == corrected | {"2.png": [BOXES["more/2.png"]]}
+    assert boxes("photos", purpose=purpose) == {"1.png": [[30, 24, 104, 88]]} and "to accept one" in caplog.text
 
 
 @pytest.fixture
@@ -158,6 +156,15 @@ def test_pre_labelling_again_keeps_corrections_and_namesakes(run, prelabelled):
     run("detect tile.levan new --format dataset -o set")
     assert label.read_text() == OTHER_ROW
     assert len(found := boxes("set")) == 5 and found["1-2.png"] == [BOXES["more/2.png"]]
+
+
+def test_unchanged_pre_labels_are_trained_on_but_not_scored_against_until_accepted(prelabelled):
+    next(path for path in Path("set/labels/train").glob("*.txt") if path.stem in prelabelled).write_text(OTHER_ROW)
+    assert len(boxes("set", purpose="train")) == 3
+    with pytest.raises(levan.InputError, match="no annotations by people"):
+        boxes("set", purpose="evaluate")
+    Path("set/labels/val", RECORD_NAME).unlink()
+    assert len(boxes("set", purpose="evaluate")) == 1
 
 
 def test_supervision_opens_the_data_set(prelabelled):
