@@ -77,6 +77,7 @@ def write_report(
         rows=rows,
         sections=sections,
         totals={kind: sum(each.errors[kind] for each in result.labels.values()) for kind in ERRORS},
+        ranked={kind: sum(each.has(kind).sum() for each in result.labels.values()) for kind in ERRORS},
         gains={kind: np.mean([_gain(each, kind) for each in result.labels.values()]) for kind in ERRORS},
         curves=picture_address(result.plot(), quality=88) if result.has_boxes else None,
     )

@@ -248,10 +248,11 @@ class Evaluation:
 
         if not self.has_boxes:
             raise InputError("precision and recall need boxes, and these images have none")
-        curves = [
-            Curve(f"{label} (AP {_percent(r.ap)})", r.curve()[1], r.curve()[0], (r.default_recall, r.default_precision))
-            for label, r in self.labels.items()
-        ]
+        curves = []
+        for label, result in self.labels.items():
+            precision, recall, _ = result.curve()
+            name = f"{label} (AP {_percent(result.ap_without(None))})"  # of this curve, whatever the metric
+            curves.append(Curve(name, recall, precision, (result.default_recall, result.default_precision)))
         return precision_recall_plot(curves, f"{self.n_images} images, overlap {self.overlap:g}", path, overwrite)
 
     def table(self) -> list[list[str]]:
