@@ -14,10 +14,10 @@ from levan.dpm.detection.masks import token_odds
 from levan.dpm.training.deep.scenes import Scene
 from levan.features.deep.descriptors import descriptors
 from levan.features.deep.encoding import DEPTH, Encoding
+from levan.features.deep.generic import generic_scenes
 from levan.images.boxes import iou
 from levan.images.listing import list_images
 from levan.webly.deep.cosegmentation import cosegment
-from levan.webly.deep.generic import generic_scenes
 from levan.webly.deep.locating import learn_foreground
 from levan.webly.deep.mosaics import Cutout, token_mosaic
 from levan.webly.deep.naming import with_variations

@@ -2,9 +2,9 @@
 
     python -m levan.webly.deep.bundle VOC2007 OUT
 
-From the first photos of VOC's train split it writes `positions.safetensors`, which belongs in levan/features/deep, and
-`generic.safetensors`, which belongs beside this file. The second depends on the first as it is installed. Only the
-model of people reads the annotations, for the names of the classes that a photo shows.
+From the first photos of VOC's train split it writes `positions.safetensors` and `generic.safetensors`, which belong in
+levan/features/deep. The second depends on the first as it is installed. Only the model
+of people reads the annotations, for the names of the classes that a photo shows.
 """
 
 import sys
@@ -21,11 +21,11 @@ from levan.arrays import Floats
 from levan.features.deep.channels import token_scales
 from levan.features.deep.descriptors import POSITION_DIRECTIONS, leading_components
 from levan.features.deep.encoding import DEPTH, Encoding, encode
+from levan.features.deep.generic import STATISTICS
 from levan.files.outputs import write_output
 from levan.parallel.threads import thread_map
 from levan.webly.common.screening import screen
 from levan.webly.deep.cosegmentation import cosegment
-from levan.webly.deep.generic import STATISTICS
 from levan.webly.deep.phrases import STATISTICS_PHOTOS, THUMBNAIL_SIDE, describe
 from levan.webly.deep.views import open_photo
 from levan.webly.sources import Photo

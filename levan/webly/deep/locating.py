@@ -1,18 +1,20 @@
 """Stages 4 and 5 on deep features: the instances in the photos, and the phrases and photos that show something else."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from levan.arrays import Floats, Ints
 from levan.dpm.detection.masks import token_odds
 from levan.features.deep.descriptors import descriptors, unit
 from levan.features.deep.encoding import Encoding
+from levan.features.deep.generic import person_weights
+from levan.images.boxes import areas, intersections
 from levan.runs.store import storable
 from levan.webly.deep.background import seems_to_show
 from levan.webly.deep.cosegmentation import cosegment
-from levan.webly.deep.generic import person_weights
 from levan.webly.deep.regions import Likeness, Region, find_regions, outline
 from levan.webly.deep.views import View
 from levan.webly.recipe import Cosegmentation
@@ -21,6 +23,7 @@ COSEGMENTED = 300  # photos
 BEST_SHARE = 0.1  # of a photo's tokens, which stand for it when phrases are compared
 SAME_SENSE = 0.4  # the cosine that links two phrases
 LEAST_LIKENESS = 0.6
+PIECE_OVERLAP = 0.3  # of a region's box
 
 
 @storable
@@ -66,8 +69,6 @@ def learn_foreground(
 
 def other_senses(photos: Sequence[Encoding], phrases: Sequence[str], concept: str, weights: Floats) -> list[str]:
     """The phrases that no chain of likeness links with most of the others, or in a tie with the concept's own name."""
-    from scipy.sparse.csgraph import connected_components
-
     names, labels = np.unique(phrases, return_inverse=True)
     best = np.array([_best_tokens(photo, weights) for photo in photos])
     means = unit(np.array([best[labels == label].mean(axis=0) for label in range(len(names))]))
@@ -79,9 +80,20 @@ def other_senses(photos: Sequence[Encoding], phrases: Sequence[str], concept: st
 
 
 def find_instances(view: View, foreground: Foreground, likeness: Likeness) -> list[Region]:
-    """The regions of a photo that are like the instances in other photos."""
-    regions = find_regions(view.encoding, foreground.weights, outline(view, foreground.weights))
-    return [region for region in regions if likeness(region) >= LEAST_LIKENESS]
+    """The regions of a photo that are like the instances in other photos.
+
+    One that reaches into the box of a larger one is a piece of that, cut off by a rider or by a change of colour.
+    """
+    instances: list[Region] = []
+    for region in find_regions(view.encoding, foreground.weights, outline(view, foreground.weights)):
+        shares = intersections(region.box, [each.box for each in instances])[0] / areas(region.box)
+        if shares.max(initial=0) > PIECE_OVERLAP:
+            whole = instances[shares.argmax()]
+            box = np.r_[np.minimum(whole.box, region.box)[:2], np.maximum(whole.box, region.box)[2:]]
+            instances[shares.argmax()] = replace(whole, box=box)
+        elif likeness(region) >= LEAST_LIKENESS:
+            instances.append(region)
+    return instances
 
 
 def _best_tokens(photo: Encoding, weights: Floats) -> Floats:

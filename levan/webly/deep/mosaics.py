@@ -27,8 +27,6 @@ OVERHANG = 1 / 3  # of an instance, beyond the mosaic's edge
 LEAST_VISIBLE, LEAST_SIDE = 0.55, 1.2  # a share of an instance, and cells
 TRIES = 8
 SURROUNDED_SHARE, SURROUNDINGS = 0.5, 0.5  # of the pastes; and of an instance, on each side
-# The network is less sure of an object in a real photo than in a search result, so pasted tokens are faded.
-LEAST_OPACITY = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ def token_mosaic(canvas: Scene, choose: Chooser, rng: np.random.Generator) -> Sc
     """The canvas with instances' tokens pasted in."""
     mosaic = _Mosaic(canvas, canvas.encoding.codes.astype(np.float32))
     for cutout, place, _ in mosaic.plan(choose, rng):
-        mosaic.paste(cutout.scene.encoding.codes, cutout, place, rng.uniform(LEAST_OPACITY, 1))
+        mosaic.paste(cutout.scene.encoding.codes, cutout, place)
     return mosaic.scene(replace(canvas.encoding, codes=np.rint(mosaic.values).astype(np.int8)))
 
 
@@ -59,7 +57,7 @@ def pixel_mosaic(canvas: Scene, photo: Photo, choose: Chooser, rng: np.random.Ge
         pixels = open_photo(cutout.photo)
         if rng.random() < SURROUNDED_SHARE and not is_touching and len(cutout.scene.boxes) == 1:
             mosaic.paste_surroundings(pixels, cutout.box, place)
-        mosaic.paste(pixels, cutout, place, 1)
+        mosaic.paste(pixels, cutout, place)
     side = min(max(mosaic.values.shape[:2]), USUAL_SIDE)
     return mosaic.scene(encode(np.rint(mosaic.values).astype(np.uint8), side, cached=True))
 
@@ -86,12 +84,12 @@ class _Mosaic:
             if np.diff(self._shown(place).reshape(2, 2), axis=0).min() >= LEAST_SIDE * self._scale:
                 yield cutout, place, beside is not None
 
-    def paste(self, source: ArrayLike, cutout: Cutout, place: Ints, opacity: float) -> None:
+    def paste(self, source: ArrayLike, cutout: Cutout, place: Ints) -> None:
         """`source` covers the cutout's photo."""
         shown = self._shown(place)
         target, part = self.values[_slices(shown)], as_fractions_of(shown, place)
         mask = resampled(cutout.mask, target.shape, part)
-        target += opacity * mask[..., None] * (resampled(source, target.shape, part_of(cutout.box, part)) - target)
+        target += mask[..., None] * (resampled(source, target.shape, part_of(cutout.box, part)) - target)
         self._claim(shown, mask > 0.4)
 
     def paste_surroundings(self, source: ArrayLike, box: Floats, place: Ints) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 
 from levan.arrays import Bytes, Floats
 from levan.features.deep.encoding import DEPTH, STEPS, encode
+from levan.features.deep.generic import thumbnail_statistics
 from levan.runs.store import storable
 from levan.webly.common.ranking import similarity_of, steady_precision
 from levan.webly.common.screening import Screening, screen
-from levan.webly.deep.generic import thumbnail_statistics
 from levan.webly.pruning import MIN_THUMBNAILS
 from levan.webly.sources import Photo
 

@@ -16,12 +16,12 @@ from levan.dpm.model import Model
 from levan.dpm.training.deep.fitting import fit_model
 from levan.dpm.training.deep.scenes import DeepSettings, Scene
 from levan.features.deep.encoding import USUAL_SIDE, Encoding
+from levan.features.deep.generic import generic_scenes
 from levan.features.network import Network
 from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import digest
 from levan.webly.deep.background import hardest_and_others
-from levan.webly.deep.generic import generic_scenes
 from levan.webly.deep.locating import COSEGMENTED, Foreground, find_instances, learn_foreground
 from levan.webly.deep.naming import with_variations
 from levan.webly.deep.phrases import judge_phrase, phrase_similarity

@@ -14,7 +14,7 @@ STATISTICS = Path(__file__).with_name("generic.safetensors")
 _NOISE_ROWS = 4099
 
 
-def generic_scenes() -> list[Encoding]:
+def generic_scenes(count: int | None = None) -> list[Encoding]:
     """Stand-ins for background photos: maps of everyday photos' tokens, each replaced by the nearest of a codebook.
 
     Noise makes up for what the codebook loses, or a detector could tell these from real photos by their smoothness.
@@ -23,7 +23,7 @@ def generic_scenes() -> list[Encoding]:
     noise = np.rint(stored["residuals"] * rng.standard_normal((_NOISE_ROWS, DEPTH))).astype(np.int16)
     scenes = []
     ends = np.cumsum(stored["shapes"].prod(axis=1))
-    for shape, words in zip(stored["shapes"], np.split(stored["words"], ends[:-1]), strict=True):
+    for shape, words in zip(stored["shapes"][:count], np.split(stored["words"], ends[:-1])[:count], strict=True):
         codes = (stored["codebook"][words] + noise[rng.integers(_NOISE_ROWS, size=len(words))]).clip(-127, 127)
         scenes.append(Encoding(codes.astype(np.int8).reshape(*shape, DEPTH), np.zeros(DEPTH, np.int8)))
     return scenes
