@@ -10,6 +10,8 @@ from levan.arrays import Bools, Floats
 from levan.errors import InputError
 from levan.images.loading import ImageLike
 
+ANY_LABEL = "dontcare"  # KITTI's crowds, whose objects may be of any label
+
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
@@ -69,7 +71,8 @@ class Sample:
         return np.asarray(~self.difficult & np.isfinite(self.boxes).all(axis=1))
 
     def only(self, label: str) -> "Sample":
-        """The same image with just the boxes of `label`, however it is spelled."""
-        keep = [index for index, name in enumerate(self.labels) if label_key(name) == label_key(label)]
+        """The same image with just the boxes of `label`, however it is spelled, and the regions that hide any label."""
+        keys, wanted = map(label_key, self.labels), label_key(label)
+        keep = [index for index, key in enumerate(keys) if key == wanted or (key == ANY_LABEL and self.crowd[index])]
         columns = self.difficult[keep], self.crowd[keep], self.areas[keep]
         return Sample(self.image, self.boxes[keep], (label,) * len(keep), *columns)

@@ -11,7 +11,7 @@ import numpy as np
 from levan.arrays import Bools, Floats, Ints
 from levan.datasets import coco_metric
 from levan.datasets.precision import match_boxes
-from levan.datasets.samples import Sample, label_key
+from levan.datasets.samples import ANY_LABEL, Sample, label_key
 from levan.images.boxes import paired_iou
 from levan.supervised.scores import OUTCOMES, LabelResult, Outcome
 
@@ -45,7 +45,7 @@ class Truth:
         self._keys = np.array([label_key(label) for sample in samples for label in sample.labels], object)
 
     def has_label(self, label: str) -> Bools:
-        return np.asarray(self._keys == label_key(label), bool)
+        return np.asarray((self._keys == label_key(label)) | ((self._keys == ANY_LABEL) & self.is_crowd), bool)
 
 
 def judge(found: Candidates, truth: Truth, label: str, overlap: float, with_coco: bool) -> LabelResult:

@@ -108,7 +108,7 @@ def training_set(samples: Sequence[Sample], sizes: Sequence[tuple[int, int] | No
     """The boxes of `label` that any kind of features can use, given what `read_sizes` found."""
     unreadable: list[str] = []
     unreal: list[str] = []
-    photos, names, difficult = [], [], []
+    photos, names, difficult, usable = [], [], [], []
     for number, (whole, size) in enumerate(zip(samples, sizes, strict=True)):
         sample = whole.only(label)
         name = os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else f"image {number}"
@@ -118,11 +118,21 @@ def training_set(samples: Sequence[Sample], sizes: Sequence[tuple[int, int] | No
         boxes = clip(np.nan_to_num(sample.boxes), size)
         is_real = np.isfinite(sample.boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
         unreal += [name] * int((~is_real).sum())
-        difficult.append(sample.difficult[is_real])
-        photos.append(Photo(sample.image, boxes[is_real], is_ignored=difficult[-1], is_crowd=sample.crowd[is_real]))
+        # An object that lacks a coordinate may lie anywhere, so no part of its photo is a negative.
+        is_lost = ~np.isfinite(sample.boxes).all(axis=1)
+        boxes[is_lost], is_kept, is_crowd = (0, 0, *size), is_real | is_lost, sample.crowd | is_lost
+        difficult.append(sample.difficult[is_kept])
+        usable.append(is_real[is_kept])
+        photos.append(
+            Photo(
+                sample.image,
+                boxes[is_kept],
+                is_ignored=(sample.difficult | is_lost)[is_kept],
+                is_crowd=is_crowd[is_kept],
+            )
+        )
         names.append(name)
     left_out = {"in an image that cannot be read": unreadable, "empty, outside the image or not a number": unreal}
-    usable = [np.ones(len(photo.boxes), bool) for photo in photos]
     data = TrainingSet(label, photos, names, [size for size in sizes if size], usable, left_out)
     return data.without(difficult, DIFFICULT)
 

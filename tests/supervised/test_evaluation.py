@@ -74,8 +74,9 @@ def test_agrees_with_the_reference(shared):
     assert [100 * result[name].ap for name in ("horse", "car")] == pytest.approx([49.0, 54.5], abs=0.1)
 
 
-def test_a_detection_within_a_crowd_is_neither_right_nor_wrong():
-    samples = [Sample("a", [[0, 0, 100, 100], [200, 0, 210, 10]], ["cat"] * 2, crowd=[True, False])]
+@pytest.mark.parametrize("label", ["cat", "DontCare"])
+def test_a_detection_within_a_crowd_is_neither_right_nor_wrong(label):
+    samples = [Sample("a", [[0, 0, 100, 100], [200, 0, 210, 10]], [label, "cat"], crowd=[True, False])]
     script = {"a": [("cat", 3, LEFT), ("cat", 2, RIGHT), ("cat", 1, [200, 0, 210, 10])]}
     assert [levan.evaluate(scripted(("cat",), script), samples, metric=m).ap for m in ("voc", "coco")] == [1, 1]
 

@@ -88,6 +88,13 @@ def test_confidences_need_enough_photos(caplog):
     assert "no confidences: calibrating takes 20 objects and 15 photos, and there were 6 and 6" in caplog.text
 
 
+def test_a_photo_whose_object_has_no_place_gives_no_negatives():
+    sample = Sample("a.jpg", [[np.nan, 0, 9, 9], [1, 2, 30, 40]], ["F", "F"])
+    data = training_set([sample], [(200, 100)], "F")
+    assert data.photos[0].boxes[data.photos[0].is_crowd].tolist() == [[0, 0, 200, 100]]
+    assert data.usable[0].tolist() == [False, True]
+
+
 def test_odd_boxes_and_images_are_counted_and_skipped(tmp_path, caplog):
     images, boxes = scenes(range(8))
     boxes[0] += [[5, 5, 5, 40], [np.nan, 0, 9, 9], [900, 900, 990, 990], [0, 0, 140, 10], [3, 3, 20, 54]]

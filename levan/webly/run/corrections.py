@@ -224,11 +224,15 @@ def _of_samples(samples: Sequence[Sample], concept: str, origin: object) -> list
     for sample in (each.only(label) for each in samples):
         if not isinstance(sample.image, str | os.PathLike):
             raise InputError("a boxed photo must be a file, so that the run can find it again")
-        is_box = np.isfinite(sample.boxes).all(axis=1) & (areas(np.nan_to_num(sample.boxes)) > 0)
+        if not np.isfinite(sample.boxes).all():  # its object may lie anywhere, and must not become background
+            continue
+        is_box = areas(sample.boxes) > 0
         boxes = tuple(map(as_box, sample.boxes[is_box & ~sample.difficult]))
         ignored = tuple(map(as_box, sample.boxes[is_box & sample.difficult]))
         photo = Photo(Path(sample.image))
         corrections.append(Correction(SET_BOXES, "", (photo.path.resolve(),), (photo.digest,), boxes, ignored))
+    if not corrections:
+        raise InputError(f"every photo in {origin} has a box of {label!r} that lacks a coordinate")
     return corrections
 
 
