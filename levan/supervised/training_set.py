@@ -119,7 +119,7 @@ def training_set(samples: Sequence[Sample], sizes: Sequence[tuple[int, int] | No
         is_real = np.isfinite(sample.boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
         unreal += [name] * int((~is_real).sum())
         # An object that lacks a coordinate may lie anywhere, so no part of its photo is a negative.
-        is_lost = ~np.isfinite(sample.boxes).all(axis=1)
+        is_lost = np.asarray(~np.isfinite(sample.boxes).all(axis=1))
         boxes[is_lost], is_kept, is_crowd = (0, 0, *size), is_real | is_lost, sample.crowd | is_lost
         difficult.append(sample.difficult[is_kept])
         usable.append(is_real[is_kept])
