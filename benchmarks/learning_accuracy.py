@@ -24,7 +24,6 @@ VARIANTS = {
     "default": Recipe(),
     "no-size-prior": Recipe(training=Training(size_prior=0)),
     "no-salient-components": Recipe(training=Training(salient_components=0)),
-    "no-borders": Recipe(training=Training(bordered=0)),
     "no-pasting": Recipe(training=Training(paste=False)),
     "no-cutting": Recipe(training=Training(cut_above=99)),
     "no-own-negatives": Recipe(training=Training(own_negatives=0)),

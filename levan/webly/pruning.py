@@ -19,7 +19,7 @@ from levan.webly.sources import Photo
 THUMBNAILS = 64  # to a phrase
 SIDE = 64  # pixels
 MIN_THUMBNAILS = 10
-MIN_PRECISION = 0.16
+CHANCE, MARGIN = 0.05, 0.4  # a phrase of n thumbnails needs an AP of CHANCE + MARGIN / sqrt(n): the paper's 10% at 64
 BACKGROUND_THUMBNAILS = 1000
 COST = 0.088
 
@@ -63,8 +63,8 @@ def phrase_fault(n_thumbnails: int, precision: float) -> str:
     """The same for any kind of features."""
     if n_thumbnails < MIN_THUMBNAILS:
         return f"only {n_thumbnails} usable thumbnails, where {MIN_THUMBNAILS} are needed"
-    if precision < MIN_PRECISION:
-        return f"no common look: AP {precision:.0%} is under {MIN_PRECISION:.0%}"
+    if precision < (least := CHANCE + MARGIN / n_thumbnails**0.5):
+        return f"no common look: AP {precision:.0%} is under {least:.0%}"
     return ""
 
 

@@ -39,7 +39,6 @@ class Training(LatentSettings):
     bias_calibration : how far a component that fires in the background is lowered, from 0 to 1
     size_prior : how much less a window scores than one of twice its size
     salient_components, salient_penalty : the most components that learn salient boxes, and how much less they score
-    bordered : the share of the positives that are given a border
     paste : whether product shots are also learned on background photos
     """
 
@@ -55,10 +54,9 @@ class Training(LatentSettings):
     photos_per_round: int = 50
     mining_interval: int = 4
     bias_calibration: float = 0.7
-    size_prior: float = 0.15
+    size_prior: float = 0.12
     salient_components: int = 3
     salient_penalty: float = 0.1
-    bordered: float = 0.7
     paste: bool = True
 
 

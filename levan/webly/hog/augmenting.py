@@ -20,7 +20,7 @@ def cut_off(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes
 
 
 def with_border(pixels: Bytes, box: Floats) -> tuple[Bytes, Floats]:
-    """The image with its edge repeated outwards. From objects that fill their photos, a filter learns the frame."""
+    """The image with its edge repeated outwards, which makes room for a scene around the object."""
     width = round(BORDER * max(pixels.shape[:2]))
     return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), box + width
 

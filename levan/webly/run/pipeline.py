@@ -41,7 +41,7 @@ STAGE_VERSIONS = {
     "roots": 1,
     "pools": 1,
     "instances": 1,
-    "parts": 4,
+    "parts": 5,
     "trials": 1,
 }
 MAX_MEMBERS = 5  # of a superngram, whose full images are used
