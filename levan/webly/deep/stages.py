@@ -12,7 +12,6 @@ from levan.arrays import Bools, Floats
 from levan.dpm.appearance import Appearance
 from levan.dpm.detection.interiors import mean_token
 from levan.dpm.detection.masks import token_odds
-from levan.dpm.model import Model
 from levan.dpm.training.deep.fitting import fit_model
 from levan.dpm.training.deep.scenes import DeepSettings, Scene
 from levan.features.deep.encoding import USUAL_SIDE, Encoding
@@ -30,7 +29,6 @@ from levan.webly.deep.splitting import Splitter
 from levan.webly.deep.training import Seen, mosaic_scenes, photo_scenes
 from levan.webly.deep.views import Viewer
 from levan.webly.pruning import phrase_fault
-from levan.webly.recipe import Cosegmentation
 from levan.webly.run.results import Example, Instance, as_box
 from levan.webly.sources import Photo, digests
 from levan.webly.stages import Context, Located, PhraseScore, Superngram, Trained
@@ -42,7 +40,7 @@ SEARCH_RESULT_SIDE = 336
 LEAST_A_PHRASE = 24  # photos
 MOST_BACKGROUND, BACKGROUND_SCENES = 500, 150
 PHOTO_SCENES, CHECKED_SCENES = 180, 400
-FIRST_DETECTOR, DETECTOR = DeepSettings(epochs=2), DeepSettings(epochs=3)
+DETECTOR = DeepSettings(epochs=3)
 NOT_NEEDED, NOT_THE_CONCEPT = "more than needed", "not the concept"
 
 
@@ -104,7 +102,8 @@ class DeepStages:
         corrected = [each for each in examples if each.is_checked or each.false_alarms]
         found = [each for each in examples if each.instances and not (each.is_checked or each.false_alarms)]
         seen = self._see(_in_turns(corrected)[:CHECKED_SCENES] + _in_turns(found)[:PHOTO_SCENES])
-        model = self._fit(self._scenes(seen, background, self._settings), DETECTOR)
+        settings = replace(DETECTOR, random_state=self.context.seed)
+        model = fit_model(self._scenes(seen, background), self.context.concept, settings, n_jobs=self._viewer.threads)
 
         shown, weights = [each for each in examples if each.instances], self._foreground.weights
         masks, tokens = zip(*thread_map(self._interiors, shown, self._viewer.threads), strict=True)
@@ -140,23 +139,26 @@ class DeepStages:
         return foreground, [np.reshape([[*i.box, i.score] for i in each.instances], (-1, 5)) for each in found]
 
     def _split(self, examples: Sequence[Example]) -> list[Example]:
-        seen = self._see([each for each in examples if each.instances][:PHOTO_SCENES])
-        scenes = self._scenes(seen, [*map(Example, self._given)], replace(self._settings, pixel_mosaics=0))
-        splitter = Splitter(self._fit(scenes, FIRST_DETECTOR))
+        seen = self._see([each for each in examples if each.instances][:COSEGMENTED])
+        largest = [(each.view.encoding, each.example.instances[0]) for each in seen]
+        splitter = Splitter(largest, self._foreground.weights, np.random.default_rng(self.context.seed))
 
         def split(example: Example) -> Example:
-            encoding = self._viewer.view(example.photo, self._side).encoding
-            return replace(example, instances=splitter.split(encoding, example.instances))
+            encoding = self._see_one(example).view.encoding
+            return replace(
+                example, instances=tuple(i for whole in example.instances for i in splitter.split(encoding, whole))
+            )
 
-        return [split(each) if each.instances else each for each in track(examples, "Splitting instances")]
+        return [split(each) if each.instances else each for each in examples]
 
     @cached_property
     def _background(self) -> list[Encoding]:
         return [each.view.encoding for each in self._see([*map(Example, self._given)])] or generic_scenes()
 
-    def _scenes(self, seen: Sequence[Seen], background: Sequence[Example], settings: Cosegmentation) -> list[Scene]:
+    def _scenes(self, seen: Sequence[Seen], background: Sequence[Example]) -> list[Scene]:
         """The photos, their mosaics, and the background. What a person has corrected of that is always used."""
-        weights, suspects = self._foreground.weights, set(self._foreground.suspects.tolist())
+        settings, weights = self._settings, self._foreground.weights
+        suspects = set(self._foreground.suspects.tolist())
         corrected = self._see([each for each in background if each.is_checked or each.false_alarms][:CHECKED_SCENES])
         untouched = {each.photo for each in background} - {each.example.photo for each in corrected}
         usable = [i for i in range(len(self._background)) if i not in suspects]
@@ -170,10 +172,6 @@ class DeepStages:
         surfaces = clean or [each.scene for each in canvases]
         mosaics = mosaic_scenes(seen, surfaces, canvases, weights, settings, self.context.seed, self._viewer.threads)
         return [*photo_scenes(seen), *mosaics, *negatives]
-
-    def _fit(self, scenes: Sequence[Scene], settings: DeepSettings) -> Model:
-        settings = replace(settings, random_state=self.context.seed)
-        return fit_model(scenes, self.context.concept, settings, n_jobs=self._viewer.threads)
 
     def _interiors(self, example: Example) -> tuple[list[Bools], Floats]:
         """The masks of a photo's instances, and the mean token of the first."""
