@@ -116,7 +116,7 @@ def training_set(samples: Sequence[Sample], sizes: Sequence[tuple[int, int] | No
             unreadable += [name] * len(sample.boxes)
             continue
         boxes = clip(np.nan_to_num(sample.boxes), size)
-        is_real = np.isfinite(sample.boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        is_real = np.asarray(np.isfinite(sample.boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1))
         unreal += [name] * int((~is_real).sum())
         # An object that lacks a coordinate may lie anywhere, so no part of its photo is a negative.
         is_lost = np.asarray(~np.isfinite(sample.boxes).all(axis=1))
