@@ -1,6 +1,6 @@
 // The scanners of HOG models. They read the fields of the Python objects that have the same names as their structs.
 #include "bindings/placements.hpp"
-#include "detect/cascade/scanner.hpp"
+#include "detect/cascade/cascade.hpp"
 #include "detect/fft/scanner.hpp"
 #include "detect/fft/standalone.hpp"
 
@@ -66,18 +66,32 @@ Cascade as_cascade(py::handle object, FeatureMap root, Reader& reader) {
   require_shape(fine, "fine filter", {rows, cols, kChannels});
   require_shape(coarse, "coarse filter", {rows / kPatchSide, cols / kPatchSide, kChannels});
   const auto number = [&](const char* name) { return object.attr(name).cast<float>(); };
-  return {{as_map(fine, "fine filter"), as_map(coarse, "coarse filter"), number("least_estimate"), number("headroom"),
-           number("coarse_share"), number("coarse_slack")},
-          {number("least_score"), number("margin"), number("deformation_gain"), number("depth")}};
+  const auto bar = [&](const char* name) {
+    const auto [least, share, slack] = object.attr(name).cast<std::array<float, 3>>();
+    return Bar{least, share, slack};
+  };
+  return {as_map(fine, "fine filter"),
+          as_map(coarse, "coarse filter"),
+          number("mean_score"),
+          number("vote_gain"), number("least_goal"),
+          bar("fine_bar"),
+          number("coarse_share"),
+          number("coarse_slack"),
+          number("peak_slack"),
+          bar("seed_bar"),
+          bar("climbing_bar"),
+          number("climbing_depth"),
+          number("voting_depth")};
 }
 
 std::unique_ptr<Scanner> cascade_scanner(const py::sequence& objects, int cell_size,
-                                         const py::sequence& cascade_objects, const Array<float>& cell_encoder,
-                                         const Array<float>& patch_encoder) {
+                                         const py::sequence& cascade_objects, const Array<float>& mean,
+                                         const Array<float>& cell_encoder, const Array<float>& patch_encoder) {
   require(cell_size >= 4, "cell_size must be at least 4");
-  require_shape(cell_encoder, "cell encoder", {kProjectionInputs + 1, kChannels});
+  require_shape(mean, "mean", {kProjectionInputs});
+  require_shape(cell_encoder, "cell encoder", {kProjectionInputs, kChannels});
   require_shape(patch_encoder, "patch encoder", {kChannels, kPatchSide, kPatchSide, kChannels});
-  const std::vector<FeatureMap> patch_filters = as_maps(patch_encoder, "patch encoder");
+  const Encoders encoders{mean.data(), cell_encoder.data(), as_maps(patch_encoder, "patch encoder")};
   Reader reader;
   std::vector<Model> models = as_models(objects, reader);
   std::vector<Cascade> cascades;
@@ -87,7 +101,7 @@ std::unique_ptr<Scanner> cascade_scanner(const py::sequence& objects, int cell_s
     }
   }
   py::gil_scoped_release unlocked;
-  return std::make_unique<CascadeScanner>(std::move(models), cell_size, cascades, cell_encoder.data(), patch_filters);
+  return make_cascade_scanner(std::move(models), cell_size, cascades, encoders);
 }
 
 py::dict scan(const Scanner& scanner, const py::array& image, int interval, const Query& query, int threads) {
@@ -140,7 +154,6 @@ void bind_detect(py::module_& module) {
   module.attr("MAX_SHIFT") = kMaxShift;
   module.attr("FEATURE_SCALE") = kFeatureScale;
   module.attr("PATCH_SIDE") = kPatchSide;
-  module.attr("ZERO_CODE") = kZeroCode;
   py::class_<Scanner>(module, "Scanner").def("scan", scan);
   module.def("fft_scanner", fft_scanner);
   module.def("cascade_scanner", cascade_scanner);

@@ -13,6 +13,10 @@ Model::Model(std::vector<Component> components, int pad_y, int pad_x, bool extra
     const FeatureMap part = component.parts.empty() ? component.root : component.parts[0].filter;
     least_rows_ = std::min({least_rows_, component.root.rows, part.rows});
     least_cols_ = std::min({least_cols_, component.root.cols, part.cols});
+    Rect& rests = rests_.emplace_back();
+    for (const Part& each : component.parts) {
+      rests = covering(rests, shifted({0, 0, 1, 1}, resting_cell(each.anchor_y), resting_cell(each.anchor_x)));
+    }
     if (!component.parts.empty()) part_rows_ = part.rows, part_cols_ = part.cols;
   }
 }
@@ -25,15 +29,11 @@ Rect Model::positions(FeatureMap features, int rows, int cols) const {
 // The root must fit, and every anchor must lie where the smallest filter would.
 Rect Model::root_positions(int component, FeatureMap roots, FeatureMap parts) const {
   const auto half_up = [](int n) { return (n + 1) >> 1; };
-  Rect area = positions(roots, components_[component].root.rows, components_[component].root.cols);
-  for (const Part& part : components_[component].parts) {
-    const Rect anchors = positions(parts, least_rows_, least_cols_);
-    const Rect corners = shifted(anchors, -resting_cell(part.anchor_y), -resting_cell(part.anchor_x));
-    const Rect in_root_cells{half_up(corners.top), half_up(corners.left), half_up(corners.bottom),
-                             half_up(corners.right)};
-    area = intersection(area, in_root_cells);
-  }
-  return area;
+  const Rect area = positions(roots, components_[component].root.rows, components_[component].root.cols);
+  const Rect rests = rests_[component], anchors = positions(parts, least_rows_, least_cols_);
+  if (is_empty(rests)) return area;
+  return intersection(area, {half_up(anchors.top - rests.top), half_up(anchors.left - rests.left),
+                             half_up(anchors.bottom - rests.bottom + 1), half_up(anchors.right - rests.right + 1)});
 }
 
 }  // namespace levan

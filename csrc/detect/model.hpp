@@ -56,6 +56,7 @@ class Model {
   std::vector<Component> components_;
   int pad_y_, pad_x_, first_octave_;
   int part_rows_ = kPartSide, part_cols_ = kPartSide;
+  std::vector<Rect> rests_;      // for each component, the cells at which its parts rest
   int least_rows_, least_cols_;  // of any filter
 };
 

@@ -1,31 +1,10 @@
 #include "detect/scanner.hpp"
 
 namespace levan {
-namespace {
-
-void append_window(FeatureMap map, int top, int left, FeatureMap filter, bool mirrored,
-                   std::vector<std::uint8_t>& bytes) {
-  bytes.resize(bytes.size() + filter.size());
-  std::uint8_t* next = bytes.data() + bytes.size() - filter.size();
-  for (int y = top; y < top + filter.rows; ++y) {
-    for (int i = 0; i < filter.cols; ++i, next += kChannels) {
-      const int x = left + (mirrored ? filter.cols - 1 - i : i);
-      const float* cell = contains({0, 0, map.rows, map.cols}, y, x) ? map.cell(y, x) : kOutsideCell;
-      std::uint8_t codes[kChannels];
-      for (int c = 0; c < kChannels; ++c) codes[c] = std::uint8_t(int(cell[c] * kFeatureScale + 0.5f));
-      if (mirrored) {
-        for (int c = 0; c < kChannels; ++c) next[c] = codes[kMirroredChannels[c]];
-      } else {
-        std::copy_n(codes, kChannels, next);
-      }
-    }
-  }
-}
-
-}  // namespace
 
 Scanner::Scanner(std::vector<Model> models, int cell_size) : models_(std::move(models)), cell_size_(cell_size) {
   for (const Model& model : models_) {
+    first_components_.push_back(first_components_.back() + int(model.components().size()));
     extra_octave_ |= model.first_octave() == 0;
     for (const Component& component : model.components())
       most_parts_ = std::max(most_parts_, int(component.parts.size()));
@@ -49,16 +28,16 @@ Chain Scanner::plan(const Image& image, int interval, int step, const Query& que
   for (const Level& level : levels) chain.cells.push_back(cell_size_ / level.scale);
 
   chain.is_needed.resize(levels.size());
+  chain.areas.assign(levels.size(), std::vector<Rect>(first_components_.back()));
   for (int m = 0; m < int(models_.size()); ++m) {
     const Model& model = models_[m];
-    auto& areas = chain.areas.emplace_back(levels.size(), std::vector<Rect>(model.components().size()));
     for (std::size_t l = 1; l < levels.size(); ++l) {
       if (levels[l].octave < model.first_octave() || !levels[l].features.size()) continue;
       for (int c = 0; c < int(model.components().size()); ++c) {
         const Component& component = model.components()[c];
         const double cell = chain.cells[l];
         if (!may_answer(query, m, component.root.cols * cell, component.root.rows * cell)) continue;
-        areas[l][c] = model.root_positions(c, levels[l].features, levels[l - 1].features);
+        chain.areas[l][first_components_[m] + c] = model.root_positions(c, levels[l].features, levels[l - 1].features);
         chain.is_needed[l] = true;
         if (reads_part_levels_ || !component.parts.empty()) chain.is_needed[l - 1] = true;
       }
@@ -67,15 +46,11 @@ Chain Scanner::plan(const Image& image, int interval, int step, const Query& que
   return chain;
 }
 
-void Scanner::make_room(Chain& chain, Arena& arena) {
+void Scanner::compute(const Image& image, Chain& chain, Arena& arena) {
   for (std::size_t l = 0; l < chain.levels.size(); ++l) {
     FeatureMap& map = chain.levels[l].features;
-    if (chain.is_needed[l] && !map.data) map.data = arena.take<float>(map.size());
+    if (chain.is_needed[l]) map.data = arena.take<float>(map.size());
   }
-}
-
-void Scanner::compute(const Image& image, Chain& chain, Arena& arena) {
-  make_room(chain, arena);
   compute_chain(image, chain.shape, chain.step, chain.levels, arena);
 }
 
@@ -86,17 +61,39 @@ Placement Scanner::make_placement(const Chain& chain, int model, const Hit& hit,
   return {hit.score, model, hit.component, octave, chain.step, hit.y, hit.x, cell, window, shifts, {}};
 }
 
-void Scanner::copy_features(const Chain& chain, Placement& placement) const {
+void Scanner::copy_features(const Chain& chain, Placement& placement, const ReadCell& read_cell) const {
   const Component& component = models_[placement.model].components()[placement.component];
+  const std::size_t part_size = component.parts.empty() ? 0 : component.parts[0].filter.size();
+  placement.features.resize(component.root.size() + component.parts.size() * part_size);
+  std::uint8_t* next = placement.features.data();
+  const auto append_window = [&](int level, int top, int left, FeatureMap filter) {
+    const FeatureMap map = chain.levels[level].features;
+    for (int y = top; y < top + filter.rows; ++y) {
+      for (int i = 0; i < filter.cols; ++i, next += kChannels) {
+        const int x = left + (component.is_mirror ? filter.cols - 1 - i : i);
+        float cell[kChannels];
+        if (contains({0, 0, map.rows, map.cols}, y, x)) {
+          read_cell(level, y, x, cell);
+        } else {
+          std::copy_n(kOutsideCell, kChannels, cell);
+        }
+        std::uint8_t codes[kChannels];
+        for (int c = 0; c < kChannels; ++c) codes[c] = std::uint8_t(int(cell[c] * kFeatureScale + 0.5f));
+        if (component.is_mirror) {
+          for (int c = 0; c < kChannels; ++c) next[c] = codes[kMirroredChannels[c]];
+        } else {
+          std::copy_n(codes, kChannels, next);
+        }
+      }
+    }
+  };
   const int level = placement.octave - chain.levels[0].octave;
-  const FeatureMap roots = chain.levels[level].features, parts = chain.levels[level - 1].features;
-  placement.features.reserve(component.root.size() + component.parts.size() * kPartSide * kPartSide * kChannels);
-  append_window(roots, placement.y, placement.x, component.root, component.is_mirror, placement.features);
+  append_window(level, placement.y, placement.x, component.root);
   for (std::size_t i = 0; i < component.parts.size(); ++i) {
     const Part& part = component.parts[i];
     const int top = 2 * placement.y + resting_cell(part.anchor_y) - placement.shifts[i].y;
     const int left = 2 * placement.x + resting_cell(part.anchor_x) - placement.shifts[i].x;
-    append_window(parts, top, left, part.filter, component.is_mirror, placement.features);
+    append_window(level - 1, top, left, part.filter);
   }
 }
 

@@ -15,8 +15,8 @@ struct Chain {
   int step;  // within each octave
   std::vector<Level> levels;
   std::vector<bool> is_needed;
-  std::vector<double> cells;                          // pixels to a root cell on each level
-  std::vector<std::vector<std::vector<Rect>>> areas;  // (model, level, component): where to put the root; often empty
+  std::vector<double> cells;             // pixels to a root cell on each level
+  std::vector<std::vector<Rect>> areas;  // (level, component of any model): where to put the root; often empty
 };
 
 // A component's score with its root's top left corner on cell (y, x) of a level.
@@ -46,16 +46,18 @@ class Scanner {
 
   Chain plan(const Image& image, int interval, int step, const Query& query) const;
 
-  // Gives the needed levels room for their features, unless they have it, and then the features.
-  static void make_room(Chain& chain, Arena& arena);
+  // Gives the needed levels their exact features.
   static void compute(const Image& image, Chain& chain, Arena& arena);
 
   Placement make_placement(const Chain& chain, int model, const Hit& hit, const Shifts& shifts) const;
+  // Writes the features of cell (y, x), which lies inside the level.
+  using ReadCell = std::function<void(int level, int y, int x, float* cell)>;
   // Those of a mirror component are mirrored back.
-  void copy_features(const Chain& chain, Placement& placement) const;
+  void copy_features(const Chain& chain, Placement& placement, const ReadCell& read_cell) const;
 
   const std::vector<Model> models_;
-  bool reads_part_levels_ = false;  // even for components with no parts
+  std::vector<int> first_components_{0};  // of each model, counted through all; the last is their number
+  bool reads_part_levels_ = false;        // even for components with no parts
 
  private:
   int cell_size_;

@@ -16,10 +16,7 @@ HogStream::HogStream(const Planes<double>& image, const std::vector<Output>& out
     const int stride = padded(grid.cols);
     grid.pairs = arena.zeros<float>(std::size_t(kBins) * votes_.bin_stride);
     grid.carry = arena.zeros<float>(std::size_t(kBins) * stride);
-    for (CellRow& row : grid.latest) {
-      row = {arena.zeros<float>(std::size_t(kBins) * stride), arena.zeros<float>(stride), arena.zeros<float>(stride),
-             stride};
-    }
+    for (CellRow& row : grid.latest) row = make_cell_row(grid.cols, arena);
     grids_.push_back(grid);
   }
 }

@@ -31,6 +31,12 @@ inline int feature_length(int pixels, int cell_size) {
   return std::max(int(std::round(double(pixels) / cell_size)) - 2, 0);
 }
 
+inline CellRow make_cell_row(int cells, Arena& arena) {
+  const int stride = padded(cells);
+  return {arena.zeros<float>(std::size_t(kBins) * stride), arena.zeros<float>(stride), arena.zeros<float>(stride),
+          stride};
+}
+
 class HogStream {
  public:
   struct Output {

@@ -1,5 +1,4 @@
-#include "features/hog_kernels.hpp"
-#include "runtime/simd.hpp"
+#include "features/hog_cells.hpp"
 
 namespace levan::LEVAN_TARGET {
 namespace {
@@ -107,69 +106,33 @@ void vote(Votes votes, int last, int cell_size, float lower, float* pairs) {
 }
 
 void close_row(float* pairs, int bin_stride, float* carry, int cells, CellRow above, CellRow row) {
-  for (int x = 0; x < cells; x += kFloats) {
-    Floats energy(0.f);
-    for (int bin = 0; bin < kBins / 2; ++bin) {
-      Floats both(0.f);
-      LEVAN_UNROLL
-      for (int half = 0; half < kBins; half += kBins / 2) {
-        const float* shares = pairs + (bin + half) * bin_stride + 2 * (x + 1);
-        const int at = (bin + half) * row.stride + x;
-        Floats upper, lower;
-        unzip(load(shares), load(shares + kFloats), upper, lower);
-        upper += load(carry + at);
-        store(row.bins + at, upper);
-        store(carry + at, lower);
-        both += upper;
-      }
-      energy = xsimd::fma(both, both, energy);
-    }
-    store(row.energies + x, energy);
-  }
+  fill_cell_row(cells, above, row, [&](int bin, int x) {
+    const float* shares = pairs + bin * bin_stride + 2 * (x + 1);
+    float* carried = carry + bin * row.stride + x;
+    Floats upper, lower;
+    unzip(load(shares), load(shares + kFloats), upper, lower);
+    upper += load(carried);
+    store(carried, lower);
+    return upper;
+  });
   for (int bin = 0; bin < kBins; ++bin) {
     for (int x = 0; x < 2 * (cells + 2); x += kFloats) store(pairs + bin * bin_stride + x, Floats(0.f));
-  }
-  for (int x = 0; x < cells; x += kFloats) {
-    const Floats block =
-        load(above.energies + x) + load(above.energies + x + 1) + load(row.energies + x) + load(row.energies + x + 1);
-    store(row.norms + x, 1.f / xsimd::sqrt(block + 1e-4f));
   }
 }
 
 void normalise(CellRow row, CellRow below, int cells, float* features) {
   for (int x = 0; x < cells - 2; x += kFloats) {
-    // Down-right, up-right, down-left, up-left. Halving the norms and the clip halves the sums.
-    const Floats norms[4] = {load(below.norms + x + 1) * 0.5f, load(row.norms + x + 1) * 0.5f,
-                             load(below.norms + x) * 0.5f, load(row.norms + x) * 0.5f};
-    Floats channels[kChannels], textures[4] = {0.f, 0.f, 0.f, 0.f};
-    const auto clipped_sum = [&](Floats value, bool adds_texture) {
-      Floats clipped[4];
-      LEVAN_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        clipped[i] = xsimd::min(value * norms[i], Floats(0.1f));
-        if (adds_texture) textures[i] += clipped[i];
-      }
-      return (clipped[0] + clipped[1]) + (clipped[2] + clipped[3]);
-    };
-    for (int bin = 0; bin < kBins / 2; ++bin) {
-      const Floats one = load(row.bins + bin * row.stride + x + 1);
-      const Floats opposite = load(row.bins + (bin + kBins / 2) * row.stride + x + 1);
-      channels[bin] = clipped_sum(one, true);
-      channels[bin + kBins / 2] = clipped_sum(opposite, true);
-      channels[bin + kBins] = clipped_sum(one + opposite, false);
-    }
-    for (int i = 0; i < 4; ++i) channels[27 + i] = textures[i] * (2 * 0.2357f);
-    channels[31] = 0.f;
-
+    Floats channels[kChannels];
+    normalise_cells(row, below, x, 1, channels);
     const int count = cells - 2 - x;
     for (int first = 0; first < kChannels; first += kFloats) {
-      Floats block[kFloats];
+      Floats square[kFloats];
       LEVAN_UNROLL
-      for (int i = 0; i < kFloats; ++i) block[i] = channels[first + i];
-      transpose(block);
+      for (int i = 0; i < kFloats; ++i) square[i] = channels[first + i];
+      transpose(square);
       LEVAN_UNROLL
       for (int i = 0; i < kFloats; ++i) {
-        if (i < count) store(features + std::ptrdiff_t(x + i) * kChannels + first, block[i]);
+        if (i < count) store(features + std::ptrdiff_t(x + i) * kChannels + first, square[i]);
       }
     }
   }

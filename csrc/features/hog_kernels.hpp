@@ -7,7 +7,9 @@
 namespace levan {
 
 constexpr int kBins = 18;
+constexpr int kOrientationChannels = kBins + kBins / 2;  // signed, then unsigned
 constexpr int kChannels = 32;
+static_assert(kOrientationChannels + 4 + 1 == kChannels, "four textures and the truncation channel follow");
 
 // Each pixel's vote, and where its orientation's histogram starts (its bin times `bin_stride`).
 struct Votes {

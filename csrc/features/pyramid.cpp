@@ -5,10 +5,6 @@
 namespace levan {
 namespace {
 
-double level_step(PyramidShape shape) { return std::pow(2.0, 1.0 / shape.interval); }
-double chain_scale(PyramidShape shape, int chain) { return 1 / std::pow(level_step(shape), chain); }
-int cell_size_at(PyramidShape shape, int octave) { return shape.cell_size >> std::max(1 - octave, 0); }
-
 struct Stage {
   Resizer resizer;
   HogStream hog;

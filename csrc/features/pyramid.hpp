@@ -13,6 +13,10 @@ struct PyramidShape {
   bool extra_octave;
 };
 
+inline double level_step(PyramidShape shape) { return std::pow(2.0, 1.0 / shape.interval); }
+inline double chain_scale(PyramidShape shape, int chain) { return 1 / std::pow(level_step(shape), chain); }
+inline int cell_size_at(PyramidShape shape, int octave) { return shape.cell_size >> std::max(1 - octave, 0); }
+
 struct Level {
   int octave;    // 1 has whole cells on the chain's image, 0 half cells, -1 quarter cells; 2 and up halve the image
   double scale;  // nominal: a cell spans cell_size / scale pixels of the photo

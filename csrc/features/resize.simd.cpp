@@ -26,17 +26,17 @@ template <int kCount, class Sample>
 void vertical_pass(const Band<Sample> band) {
   const int count = kCount ? kCount : band.vertical_count;
   for (int x = 0; x < band.input_cols; x += kDoubles) {
-    Doubles block[kDoubles];
+    Doubles square[kDoubles];
     LEVAN_UNROLL
     for (int row = 0; row < kDoubles; ++row) {
       const Sample* const* inputs = band.inputs + row * count;
       const double* weights = band.vertical_weights + row * count;
-      block[row] = samples(inputs[0] + x) * weights[0];
-      for (int k = 1; k < count; ++k) block[row] += samples(inputs[k] + x) * weights[k];
+      square[row] = samples(inputs[0] + x) * weights[0];
+      for (int k = 1; k < count; ++k) square[row] += samples(inputs[k] + x) * weights[k];
     }
-    transpose(block);
+    transpose(square);
     LEVAN_UNROLL
-    for (int i = 0; i < kDoubles; ++i) store(band.scratch + (x + i) * kDoubles, block[i]);
+    for (int i = 0; i < kDoubles; ++i) store(band.scratch + (x + i) * kDoubles, square[i]);
   }
 }
 
@@ -46,17 +46,17 @@ void horizontal_pass(const double* columns, const Taps taps, double* const* outp
   double* rows[kDoubles];
   for (int row = 0; row < kDoubles; ++row) rows[row] = outputs[row];
   for (int x = 0; x < cols; x += kDoubles) {
-    Doubles block[kDoubles];
+    Doubles square[kDoubles];
     LEVAN_UNROLL
     for (int i = 0; i < kDoubles; ++i) {
       const double* inputs = columns + std::ptrdiff_t(taps.first[x + i]) * kDoubles;
       const double* weights = taps.weights + std::ptrdiff_t(x) * count + i * count;
-      block[i] = load(inputs) * weights[0];
-      for (int k = 1; k < count; ++k) block[i] += load(inputs + k * kDoubles) * weights[k];
+      square[i] = load(inputs) * weights[0];
+      for (int k = 1; k < count; ++k) square[i] += load(inputs + k * kDoubles) * weights[k];
     }
-    transpose(block);
+    transpose(square);
     LEVAN_UNROLL
-    for (int row = 0; row < kDoubles; ++row) store(rows[row] + x, block[row]);
+    for (int row = 0; row < kDoubles; ++row) store(rows[row] + x, square[row]);
   }
 }
 

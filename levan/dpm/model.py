@@ -223,7 +223,6 @@ class Model:
     extra_octave: bool = False
     padding: tuple[int, int] | None = None
     voting: bool = False
-    small_penalty = 0.0
     provenance: Mapping[str, Any] = field(default_factory=dict)
     features: Features = HOG
     photo_side: int | None = None

@@ -7,20 +7,19 @@
 #include <cstdint>
 
 #include "detect/deformation.hpp"
-#include "detect/rect.hpp"
-#include "features/hog_kernels.hpp"
+#include "features/byte_pyramid_kernels.hpp"
 
 namespace levan {
 
-constexpr int kLargestCode = 127, kLargestPairSum = 32767;
-constexpr float kCodeScale = 158;  // orientations are at most 0.4, so their codes are at most 63
+constexpr int kLargestPairSum = INT16_MAX;
+constexpr float kSquareScale = 48;  // of the code of a cell's squared length
 
-constexpr int kProjectionInputs = 2 * kChannels;
 constexpr int kPanelFilters = 16;
 constexpr int kPanelRows = 2, kPanelCols = 6;  // positions are filtered in batches of this size
 
 constexpr int kSparseRows = 3, kSparseCols = 4;  // root positions that are scored together
-constexpr int kResponseStride = 32;
+constexpr int kResponseStride = 32;  // floats to a column of responses, of which kernels write whole vectors
+static_assert(2 * (kSparseRows - 1) + 2 * kMaxShift + 1 <= 14, "the most rows that correlate takes");
 
 // Cell (y, x) starts at data[y * row_stride + x * kChannels].
 struct ByteCells {
@@ -51,32 +50,30 @@ struct ByteKernels {
   // Each feature times kCodeScale, rounded, and at most kLargestCode.
   void (*encode)(const float* features, std::size_t count, std::uint8_t* codes);
 
-  // Copies the cells of `area` to consecutive places. Those beyond `inside` get the codes of kOutsideCell.
-  void (*gather)(ByteCells cells, Rect inside, Rect area, std::uint8_t* copy);
-
-  // A row of projected cells, from `count` cells of a root level and the two rows of part cells that each one covers.
-  // The inputs are the root cell and the mean part cell, whose squared length takes the root's truncation channel.
-  // `encoder` is (kProjectionInputs + 1, kChannels); its last row is the constant term.
-  void (*project_cells)(const float* roots, const float* upper, const float* lower, int count, const float* encoder,
-                        std::uint8_t* codes);
+  // The inputs of projection, from `count` cells of a root level and the two rows of part cells that each one covers:
+  // the root cell, and the mean part cell. The latter's squared length takes the root cell's truncation channel.
+  void (*pool)(const std::uint8_t* roots, const std::uint8_t* upper, const std::uint8_t* lower, int count,
+               std::uint8_t* root_inputs, std::uint8_t* part_inputs);
 
   // Writes each filter's response times its unit, plus its offset, as a code. `codes` has the layout of `cells`, and
   // gets kPanelRows rows of `count` positions, rounded up to a whole batch.
-  void (*project_patches)(ByteCells cells, int count, PanelWeights panel, const float* units, const float* offsets,
-                          std::uint8_t* codes);
+  void (*project)(ByteCells cells, int count, PanelWeights panel, const float* units, const float* offsets,
+                  std::uint8_t* codes);
 
-  // Lists the filters whose response is above their bar, on kPanelRows rows of `count` positions. Returns how many.
+  // Lists the filters whose response is above their bar, at those of kPanelRows rows of `count` positions whose row
+  // and column add up to an even number. Returns how many.
   int (*prefilter)(ByteCells cells, int count, PanelWeights panel, const std::int32_t* bars, Passed* passed);
 
-  // The response of one (rows, cols, kChannels) filter. An odd row is read on into one more cell, and must be followed
-  // by a cell of zero weights.
-  int (*dot)(ByteCells cells, const std::int8_t* weights, int rows, int cols);
+  // The responses, times `unit`, of a (rows, cols, kChannels) filter with its top left corner on each of `count` cells.
+  // An odd row is read on into one more cell, and must be followed by a cell of zero weights.
+  void (*dot)(const std::uint8_t* const* corners, int count, std::ptrdiff_t row_stride, const std::int8_t* weights,
+              int rows, int cols, float unit, float* responses);
 
   // The responses of a (6, 6, kChannels) filter at up to 14 rows of positions, as responses[x * kResponseStride + y].
   // The sum of each two neighbouring channels over the filter must fit 16 bits.
   void (*correlate)(ByteCells cells, const std::int8_t* weights, int rows, int cols, float* responses);
 
-  // Adds to scores[y * kSparseCols + x] `unit` times the best of the responses from (2y, 2x) on, each with its moves'
+  // Adds to scores[y * cols + x] `unit` times the best of the responses from (2y, 2x) on, each with its moves'
   // gains.
   void (*add_best)(const float* responses, const Moves& down, const Moves& across, int rows, int cols, float unit,
                    float* scores);

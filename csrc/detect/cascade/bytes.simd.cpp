@@ -5,7 +5,6 @@ namespace levan::LEVAN_TARGET {
 namespace {
 
 constexpr int kVectorBytes = 4 * kFloats;
-constexpr int kCellVectors = kChannels / kFloats;
 
 // The compiler vectorises this.
 LEVAN_INLINE void to_codes(const float* __restrict values, std::size_t count, float scale,
@@ -20,61 +19,23 @@ void encode(const float* features, std::size_t count, std::uint8_t* codes) {
   to_codes(features, count, kCodeScale, codes);
 }
 
-void gather(ByteCells cells, Rect inside, Rect area, std::uint8_t* copy) {
-  static constexpr std::uint8_t kOutside[kChannels] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
-                                                       0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, kLargestCode};
-  for (int y = area.top; y < area.bottom; ++y) {
-    int x = area.left;
-    if (y >= inside.top && y < inside.bottom) {
-      const std::uint8_t* row = cells.data + y * cells.row_stride;
-      for (; x < area.right && x < inside.left; ++x, copy += kChannels) copy_32_bytes(kOutside, copy);
-      for (; x < area.right && x < inside.right; ++x, copy += kChannels) copy_32_bytes(row + x * kChannels, copy);
+// The compiler vectorises this.
+void pool(const std::uint8_t* __restrict roots, const std::uint8_t* __restrict upper,
+          const std::uint8_t* __restrict lower, int count, std::uint8_t* __restrict root_inputs,
+          std::uint8_t* __restrict part_inputs) {
+  constexpr int kSquareUnit = int(kCodeScale * kCodeScale / kSquareScale);
+  for (std::ptrdiff_t at = 0; at < std::ptrdiff_t(count) * kChannels; at += kChannels) {
+    int square = 0;
+    for (int c = 0; c < kChannels; ++c) {
+      const std::ptrdiff_t left = 2 * at + c, right = left + kChannels;
+      const std::uint8_t first = upper[left] + upper[right], second = lower[left] + lower[right];
+      const std::uint8_t mean = std::uint8_t(((first + second) >> 1) + 1) >> 1;
+      part_inputs[at + c] = mean;
+      square += std::int16_t(mean) * std::int16_t(mean);
     }
-    for (; x < area.right; ++x, copy += kChannels) copy_32_bytes(kOutside, copy);
-  }
-}
-
-template <int kCells>
-LEVAN_FLATTEN void project_some_cells(const float* roots, const float* upper, const float* lower, const float* encoder,
-                                      std::uint8_t* codes) {
-  alignas(64) float inputs[kCells][kProjectionInputs], outputs[kCells * kChannels];
-  for (int cell = 0; cell < kCells; ++cell) {
-    Floats square(0.f);
-    LEVAN_UNROLL
-    for (int c = 0; c < kChannels; c += kFloats) {
-      const int at = 2 * cell * kChannels + c;
-      const Floats mean =
-          (load(upper + at) + load(upper + at + kChannels) + load(lower + at) + load(lower + at + kChannels)) * 0.25f;
-      square = xsimd::fma(mean, mean, square);
-      store(inputs[cell] + c, load(roots + cell * kChannels + c));
-      store(inputs[cell] + kChannels + c, mean);
-    }
-    inputs[cell][kChannels - 1] = xsimd::reduce_add(square);
-  }
-  Floats sums[kCells * kCellVectors];
-  LEVAN_UNROLL
-  for (int i = 0; i < kCells * kCellVectors; ++i) {
-    sums[i] = load(encoder + kProjectionInputs * kChannels + i % kCellVectors * kFloats);
-  }
-  for (int input = 0; input < kProjectionInputs; ++input, encoder += kChannels) {
-    LEVAN_UNROLL
-    for (int i = 0; i < kCells * kCellVectors; ++i) {
-      const Floats value(inputs[i / kCellVectors][input]);
-      sums[i] = xsimd::fma(value, load(encoder + i % kCellVectors * kFloats), sums[i]);
-    }
-  }
-  LEVAN_UNROLL
-  for (int i = 0; i < kCells * kCellVectors; ++i) store(outputs + i * kFloats, sums[i]);
-  to_codes(outputs, kCells * kChannels, 1, codes);
-}
-
-void project_cells(const float* roots, const float* upper, const float* lower, int count, const float* encoder,
-                   std::uint8_t* codes) {
-  constexpr int kCells = kCellVectors < 8 ? 12 / kCellVectors : 1;
-  for (int x = 0, step; x < count; x += step) {
-    step = x + kCells <= count ? kCells : 1;
-    const auto run = step == kCells ? project_some_cells<kCells> : project_some_cells<1>;
-    run(roots + x * kChannels, upper + 2 * x * kChannels, lower + 2 * x * kChannels, encoder, codes + x * kChannels);
+    copy_32_bytes(roots + at, root_inputs + at);
+    const int code = (square + kSquareUnit / 2) / kSquareUnit;
+    root_inputs[at + kChannels - 1] = std::uint8_t(code < kLargestCode ? code : kLargestCode);
   }
 }
 
@@ -83,8 +44,10 @@ constexpr int kPanelVectors = kPanelFilters / kFloats;
 constexpr int kPassVectors = kPanelVectors > 1 ? 2 : 1, kPassRows = 2 / kPassVectors;
 constexpr int kSums = kPassRows * kPanelCols * kPassVectors, kPassFilters = kPassVectors * kFloats;
 
-LEVAN_FLATTEN void add_panel(const std::uint8_t* first, std::ptrdiff_t row_stride, const PanelWeights& panel,
-                             const std::int8_t* weights, Ints* totals) {
+// Positions in a row lie kStep cells apart.
+template <int kStep>
+LEVAN_FLATTEN void add_panel(const std::ptrdiff_t row_offset, const std::uint8_t* first, std::ptrdiff_t row_stride,
+                             const PanelWeights& panel, const std::int8_t* weights, Ints* totals) {
   const std::ptrdiff_t step = panel.spacing * kChannels;
   for (int y = 0; y < panel.rows; ++y, first += panel.spacing * row_stride) {
     Ints sums[kSums];
@@ -96,7 +59,7 @@ LEVAN_FLATTEN void add_panel(const std::uint8_t* first, std::ptrdiff_t row_strid
         LEVAN_UNROLL
         for (int i = 0; i < kSums; ++i) {
           const int position = i / kPassVectors, row = position / kPanelCols, col = position % kPanelCols;
-          const Ints codes = four_bytes(cell + row * row_stride + col * kChannels + channel);
+          const Ints codes = four_bytes(cell + row * row_offset + col * kStep * kChannels + channel);
           sums[i] = dot_in_halves(sums[i], codes, load_bytes(weights + i % kPassVectors * kVectorBytes));
         }
       }
@@ -107,43 +70,45 @@ LEVAN_FLATTEN void add_panel(const std::uint8_t* first, std::ptrdiff_t row_strid
 }
 
 // Calls visit(totals, row, x, filter) with the (kPassRows, kPanelCols, kPassVectors) responses from there on.
-template <class Visit>
+// With a kStep of 2, each row starts one cell after the one before.
+template <int kStep, class Visit>
 LEVAN_INLINE void apply_panel(ByteCells cells, int count, const PanelWeights& panel, Visit visit) {
-  for (int x = 0; x < count; x += kPanelCols) {
+  const std::ptrdiff_t row_offset = cells.row_stride + (kStep - 1) * kChannels;
+  for (int x = 0; x < count; x += kStep * kPanelCols) {
     for (int row = 0; row < kPanelRows; row += kPassRows) {
       for (int filter = 0; filter < kPanelFilters; filter += kPassFilters) {
         Ints totals[kSums];
         LEVAN_UNROLL
         for (int i = 0; i < kSums; ++i) totals[i] = Ints(0);
-        add_panel(cells.data + row * cells.row_stride + x * kChannels, cells.row_stride, panel, panel.data + 4 * filter,
-                  totals);
+        add_panel<kStep>(row_offset, cells.data + row * row_offset + x * kChannels, cells.row_stride, panel,
+                         panel.data + 4 * filter, totals);
         visit(totals, row, x, filter);
       }
     }
   }
 }
 
-void project_patches(ByteCells cells, int count, PanelWeights panel, const float* units, const float* offsets,
-                     std::uint8_t* codes) {
-  apply_panel(cells, count, panel, [&](const Ints* totals, int row, int x, int filter) {
+void project(ByteCells cells, int count, PanelWeights panel, const float* units, const float* offsets,
+             std::uint8_t* codes) {
+  apply_panel<1>(cells, count, panel, [&](const Ints* totals, int row, int x, int filter) {
     float values[kSums * kFloats];
     LEVAN_UNROLL
     for (int i = 0; i < kSums; ++i) {
       const int first = filter + i % kPassVectors * kFloats;
       store(values + i * kFloats, xsimd::to_float(totals[i]) * load(units + first) + load(offsets + first));
     }
-    std::uint8_t block[kSums * kFloats];
-    to_codes(values, kSums * kFloats, 1, block);
+    std::uint8_t batch[kSums * kFloats];
+    to_codes(values, kSums * kFloats, 1, batch);
     for (int i = 0; i < kPassRows * kPanelCols; ++i) {
       std::memcpy(codes + (row + i / kPanelCols) * cells.row_stride + (x + i % kPanelCols) * kChannels + filter,
-                  block + i * kPassFilters, kPassFilters);
+                  batch + i * kPassFilters, kPassFilters);
     }
   });
 }
 
 int prefilter(ByteCells cells, int count, PanelWeights panel, const std::int32_t* bars, Passed* passed) {
   Passed* next = passed;
-  apply_panel(cells, count, panel, [&](const Ints* totals, int row, int x, int filter) {
+  apply_panel<2>(cells, count, panel, [&](const Ints* totals, int row, int x, int filter) {
     constexpr int kGroup = 3 * kPassVectors;  // a bit for each filter at each of three positions
     for (int group = 0; group < kSums; group += kGroup) {
       std::uint64_t bits = 0;
@@ -154,7 +119,8 @@ int prefilter(ByteCells cells, int count, PanelWeights panel, const std::int32_t
       }
       for (; bits; bits &= bits - 1) {
         const int bit = lowest_bit(bits), position = group / kPassVectors + bit / kPassFilters;
-        *next = {x + position % kPanelCols, std::int16_t(row + position / kPanelCols),
+        const int passed_row = row + position / kPanelCols;
+        *next = {x + 2 * (position % kPanelCols) + passed_row, std::int16_t(passed_row),
                  std::int16_t(filter + bit % kPassFilters)};
         next += next->x < count;
       }
@@ -163,22 +129,37 @@ int prefilter(ByteCells cells, int count, PanelWeights panel, const std::int32_t
   return int(next - passed);
 }
 
-int dot(ByteCells cells, const std::int8_t* weights, int rows, int cols) {
-  constexpr int kStep = 2 * kChannels, kVectors = kStep / kVectorBytes;
-  Ints total(0);
-  for (int y = 0; y < rows; ++y, cells.data += cells.row_stride) {
-    Ints sums[kVectors];  // each row has its chain, so that it need not wait for the one before
+// Each vector of weights is loaded once for kCount windows.
+template <int kCount>
+LEVAN_INLINE void dot_some(const std::uint8_t* const* corners, std::ptrdiff_t row_stride, const std::int8_t* weights,
+                           int rows, int cols, float unit, float* responses) {
+  constexpr int kStep = 2 * kChannels;
+  Ints totals[kCount];
+  for (Ints& total : totals) total = Ints(0);
+  for (std::ptrdiff_t y = 0; y < rows; ++y) {
+    Ints sums[kCount];  // each row has its own, so that it need not wait for the one before
     for (Ints& sum : sums) sum = Ints(0);
-    for (int at = 0; at < cols * kChannels; at += kStep, weights += kStep) {
+    for (std::ptrdiff_t at = y * row_stride, end = at + cols * kChannels; at < end;) {
       LEVAN_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const int offset = v * kVectorBytes;
-        sums[v] = dot_bytes(sums[v], load_bytes(cells.data + at + offset), load_bytes(weights + offset));
+      for (int v = 0; v < kStep / kVectorBytes; ++v, at += kVectorBytes, weights += kVectorBytes) {
+        const Ints signs = load_bytes(weights);
+        LEVAN_UNROLL
+        for (int i = 0; i < kCount; ++i) sums[i] = dot_bytes(sums[i], load_bytes(corners[i] + at), signs);
       }
     }
-    for (const Ints sum : sums) total += sum;
+    LEVAN_UNROLL
+    for (int i = 0; i < kCount; ++i) totals[i] += sums[i];
   }
-  return xsimd::reduce_add(total);
+  LEVAN_UNROLL
+  for (int i = 0; i < kCount; ++i) responses[i] = unit * float(xsimd::reduce_add(totals[i]));
+}
+
+void dot(const std::uint8_t* const* corners, int count, std::ptrdiff_t row_stride, const std::int8_t* weights, int rows,
+         int cols, float unit, float* responses) {
+  int i = 0;
+  for (; i + 4 <= count; i += 4) dot_some<4>(corners + i, row_stride, weights, rows, cols, unit, responses + i);
+  for (; i + 2 <= count; i += 2) dot_some<2>(corners + i, row_stride, weights, rows, cols, unit, responses + i);
+  if (i < count) dot_some<1>(corners + i, row_stride, weights, rows, cols, unit, responses + i);
 }
 
 // Lanes run along a row of the filter. Each vector of cells is loaded once for the six rows of weights that meet it.
@@ -240,14 +221,13 @@ void add_best(const float* responses, const Moves& down, const Moves& across, in
         const float value = column[2 * y + s] + down.gains[s];
         best = value > best ? value : best;
       }
-      scores[y * kSparseCols + x] += unit * best;
+      scores[y * cols + x] += unit * best;
     }
   }
 }
 
 }  // namespace
 
-const ByteKernels byte_kernels_table = {encode,    gather, project_cells, project_patches,
-                                        prefilter, dot,    correlate,     add_best};
+const ByteKernels byte_kernels_table = {encode, pool, project, prefilter, dot, correlate, add_best};
 
 }  // namespace levan::LEVAN_TARGET

@@ -1,8 +1,6 @@
 #include "detect/cascade/expansion.hpp"
 
 #include <cmath>
-#include <unordered_set>
-#include <utility>
 
 namespace levan {
 namespace {
@@ -14,19 +12,19 @@ struct Candidate {
 };
 
 // Joins candidates of one position each into small rectangles, within which parts share their responses.
-std::vector<Candidate> join(std::vector<Candidate>& candidates) {
+void join(std::vector<Candidate>& candidates, std::vector<Candidate>& joined) {
   std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
     return std::pair(a.area.top, a.area.left) < std::pair(b.area.top, b.area.left);
   });
-  std::vector<Candidate> joined;
+  joined.clear();
   std::size_t open = 0;  // those before this one cannot reach the current row
   for (const Candidate& candidate : candidates) {
     const Rect cell = candidate.area;
     while (open < joined.size() && joined[open].area.top + kSparseRows <= cell.top) ++open;
     const auto has_room = [&](const Candidate& other) {
-      const Rect area = other.area, both = covering(area, cell);
-      return both.right - both.left <= kSparseCols && cell.right >= area.left && cell.left <= area.right &&
-             cell.top <= area.bottom;
+      const bool touches =
+          cell.right >= other.area.left && cell.left <= other.area.right && cell.top <= other.area.bottom;
+      return touches && width(covering(other.area, cell)) <= kSparseCols;
     };
     const auto other = std::find_if(joined.begin() + open, joined.end(), has_room);
     if (other == joined.end()) {
@@ -35,95 +33,119 @@ std::vector<Candidate> join(std::vector<Candidate>& candidates) {
       *other = {covering(other->area, cell), std::max(other->best, candidate.best)};
     }
   }
-  return joined;
 }
 
-Rect one_cell(int y, int x) { return {y, x, y + 1, x + 1}; }
-
-std::uint64_t key(int level, int y, int x) {
-  return std::uint64_t(level) << 52 | std::uint64_t(y + 1024) << 26 | std::uint64_t(x + 1024);
-}
-
-// Calls visit(level, y, x) for the four windows beside this one, and for the nearest on each neighbouring level.
+// Calls visit(position, score) for each window of `scores`.
 template <class Visit>
-void for_neighbours(const Component& component, const std::vector<SearchLevel>& levels, int level, int y, int x,
-                    Visit visit) {
-  for (const int step : {-1, 1}) {
-    visit(level, y + step, x);
-    visit(level, y, x + step);
-    if (level + step < 0 || level + step >= int(levels.size())) continue;
-    const auto same_centre = [&](int first, int length) {
-      const double half = 1 + length / 2.0;
-      return int(std::lround((first + half) * levels[level].cell / levels[level + step].cell - half));
-    };
-    visit(level + step, same_centre(y, component.root.rows), same_centre(x, component.root.cols));
+void for_scores(const SparseScorer::Scores& scores, float bias, Visit visit) {
+  for (int y = scores.area.top; y < scores.area.bottom; ++y) {
+    for (int x = scores.area.left; x < scores.area.right; ++x) visit(Position{y, x}, scores.at(y, x) + bias);
   }
+}
+
+// The windows of one level that wait to be scored, and those that have been.
+class Frontier {
+ public:
+  explicit Frontier(const SearchLevel& level) : area_(level.area) {}
+
+  void offer(Position at, float best) {
+    if (contains(area_, at.y, at.x) && !is_scored(at)) waiting_.push_back({one_cell(at), best});
+  }
+
+  // Moves those that wait to `joined`.
+  void take(std::vector<Candidate>& joined) {
+    const auto is_done = [&](const Candidate& each) { return is_scored({each.area.top, each.area.left}); };
+    waiting_.erase(std::remove_if(waiting_.begin(), waiting_.end(), is_done), waiting_.end());
+    join(waiting_, joined);
+    waiting_.clear();
+  }
+
+  // Says whether this is the first time.
+  bool mark_scored(Position at) {
+    if (is_scored(at)) return false;
+    if (scored_.empty()) scored_.resize(std::size_t(height(area_)) * width(area_));
+    return scored_[index(at)] = true;
+  }
+
+ private:
+  std::size_t index(Position at) const { return std::size_t(at.y - area_.top) * width(area_) + (at.x - area_.left); }
+  bool is_scored(Position at) const { return !scored_.empty() && scored_[index(at)]; }
+
+  Rect area_;
+  std::vector<Candidate> waiting_;
+  std::vector<bool> scored_;
+};
+
+std::vector<Frontier> seeded_frontiers(const std::vector<SearchLevel>& levels, const std::vector<Seed>& seeds) {
+  std::vector<Frontier> frontiers(levels.begin(), levels.end());
+  for (const Seed& seed : seeds) frontiers[seed.level].offer(seed.root, kNever);
+  return frontiers;
+}
+
+// The window with the nearest centre on a level whose cells are 1 / ratio times as large.
+Position same_centre(FeatureMap root, Position at, double ratio) {
+  const auto along = [&](int first, int length) {
+    const double half = 1 + length / 2.0;  // levels lack their outer ring
+    return int(std::floor((first + half) * ratio - half + 0.5));
+  };
+  return {along(at.y, root.rows), along(at.x, root.cols)};
+}
+
+// The score from which a window leads on to its neighbours, given the best that led to it.
+float least_to_expand(const Cascade& cascade, Aim aim, float bias, float best) {
+  const float mean = cascade.mean_score + bias;
+  const float to_climb = std::max(mean + cascade.climbing_bar.at(aim.goal - mean), best - cascade.climbing_depth);
+  const float to_vote =
+      std::max({mean + cascade.climbing_bar.least, aim.threshold, std::max(best, aim.goal) - cascade.voting_depth});
+  return std::min(to_climb, to_vote);
 }
 
 }  // namespace
 
-void expand(const Component& component, const SparseScorer& bytes, Expansion rules,
-            const std::vector<SearchLevel>& levels, float threshold, const Checkpoint& checkpoint,
+void expand(const Component& component, const SparseScorer& scorer, const Cascade& cascade, Aim aim,
+            const std::vector<SearchLevel>& levels, const std::vector<Seed>& seeds, const Prepare& prepare,
             const Report& report) {
-  const auto warm = [&](const SearchLevel& searched) {
-    return std::max(rules.least + searched.bias, threshold - rules.margin);
-  };
-  std::vector<std::vector<Candidate>> pending(levels.size());
+  const int count = int(levels.size());
+  std::vector<Frontier> frontiers = seeded_frontiers(levels, seeds);
+  std::vector<Candidate> candidates;
   SparseScorer::Scores scores;
-  for (std::size_t level = 0; level < levels.size(); ++level) {
-    const SearchLevel& searched = levels[level];
-    if (!searched.seeds.empty()) checkpoint();
-    for (const auto [y, x] : searched.seeds) {
-      bytes.score(searched.maps, one_cell(y, x), SparseScorer::kShortMoves, scores);
-      if (scores.at(y, x) + searched.bias > warm(searched) - rules.deformation_gain)
-        pending[level].push_back({one_cell(y, x), kNever});
+  // Windows lead to the levels on both sides, so after any work the one before is looked at again.
+  for (int index = 0; index < count; index = candidates.empty() ? index + 1 : std::max(index - 1, 0)) {
+    const SearchLevel& level = levels[index];
+    frontiers[index].take(candidates);
+    if (!candidates.empty()) prepare(index);
+    for (const Candidate& candidate : candidates) {
+      scorer.score(level.maps, candidate.area, SparseScorer::kAllMoves, scores);
+      float best = candidate.best;
+      for_scores(scores, level.bias, [&](Position, float score) { best = std::max(best, score); });
+      const float least = least_to_expand(cascade, aim, level.bias, best);
+      for_scores(scores, level.bias, [&](Position at, float score) {
+        if (!frontiers[index].mark_scored(at)) return;
+        if (score > aim.threshold) report(score, index, at, scorer.place_parts(scores, at.y, at.x));
+        if (!(score >= least)) return;
+        for (const Position other : beside(at)) frontiers[index].offer(other, best);
+        for (const int other : {index - 1, index + 1}) {
+          if (other < 0 || other == count) continue;
+          frontiers[other].offer(same_centre(component.root, at, level.cell / levels[other].cell), best);
+        }
+      });
     }
-  }
-
-  std::unordered_set<std::uint64_t> scored;
-  for (int level = 0; level < int(levels.size());) {
-    std::vector<Candidate> candidates = std::exchange(pending[level], {});
-    const auto is_done = [&](const Candidate& candidate) {
-      return scored.count(key(level, candidate.area.top, candidate.area.left));
-    };
-    candidates.erase(std::remove_if(candidates.begin(), candidates.end(), is_done), candidates.end());
-    if (!candidates.empty()) checkpoint();
-    const SearchLevel& searched = levels[level];
-    for (Candidate candidate : join(candidates)) {
-      const int rows = candidate.area.bottom - candidate.area.top, cols = candidate.area.right - candidate.area.left;
-      bytes.score(searched.maps, candidate.area, SparseScorer::kAllMoves, scores);
-      for (int i = 0; i < rows * cols; ++i)
-        candidate.best = std::max(
-            candidate.best, scores.at(candidate.area.top + i / cols, candidate.area.left + i % cols) + searched.bias);
-      for (int i = 0; i < rows * cols; ++i) {
-        const int y = candidate.area.top + i / cols, x = candidate.area.left + i % cols;
-        const float score = scores.at(y, x) + searched.bias;
-        if (!scored.insert(key(level, y, x)).second) continue;
-        if (score > threshold) report({score, level, 0, y, x}, bytes.place_parts(scores, y, x));
-        if (!(score > warm(searched) && score >= candidate.best - rules.depth)) continue;
-        for_neighbours(component, levels, level, y, x, [&](int other, int row, int col) {
-          if (contains(levels[other].area, row, col)) pending[other].push_back({one_cell(row, col), candidate.best});
-        });
-      }
-    }
-    level = candidates.empty() ? level + 1 : std::max(level - 1, 0);
   }
 }
 
-void score_seeds(const SparseScorer& bytes, const std::vector<SearchLevel>& levels, float threshold,
-                 const Report& report) {
+void score_seeds(const SparseScorer& scorer, const std::vector<SearchLevel>& levels, const std::vector<Seed>& seeds,
+                 float threshold, const Prepare& prepare, const Report& report) {
+  std::vector<Frontier> frontiers = seeded_frontiers(levels, seeds);
+  std::vector<Candidate> candidates;
   SparseScorer::Scores scores;
-  for (int level = 0; level < int(levels.size()); ++level) {
-    std::vector<Candidate> candidates;
-    for (const auto [y, x] : levels[level].seeds) candidates.push_back({one_cell(y, x), kNever});
-    for (const Candidate& candidate : join(candidates)) {
-      bytes.score(levels[level].maps, candidate.area, SparseScorer::kAllMoves, scores);
-      for (int y = candidate.area.top; y < candidate.area.bottom; ++y) {
-        for (int x = candidate.area.left; x < candidate.area.right; ++x) {
-          const float score = scores.at(y, x) + levels[level].bias;
-          if (score > threshold) report({score, level, 0, y, x}, bytes.place_parts(scores, y, x));
-        }
-      }
+  for (int index = 0; index < int(levels.size()); ++index) {
+    frontiers[index].take(candidates);
+    if (!candidates.empty()) prepare(index);
+    for (const Candidate& candidate : candidates) {
+      scorer.score(levels[index].maps, candidate.area, SparseScorer::kAllMoves, scores);
+      for_scores(scores, levels[index].bias, [&](Position at, float score) {
+        if (score > threshold) report(score, index, at, scorer.place_parts(scores, at.y, at.x));
+      });
     }
   }
 }

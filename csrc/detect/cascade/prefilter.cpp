@@ -2,102 +2,167 @@
 
 #include <numeric>
 
-#include "detect/fft/responses.hpp"
-
 namespace levan {
 namespace {
 
 constexpr int kOverhang = 1;  // of a window's centre, in cells
 
-// How many cells before the root the coarse filter starts.
-int lead(int coarse_cells, int fine_cells) { return coarse_cells * kPatchSide > fine_cells - 2; }
+// Finds the peaks of fine filters' responses on one level, taking as few responses as it can.
+class PeakFinder {
+ public:
+  PeakFinder(ProjectedMap cells, Rect area, Arena& arena) : cells_(cells), responses_(area, kNever, arena) {}
 
-// Keeps the positions whose fine response is above the bar, and not below that of a neighbour among them.
-// `responses` holds kNever before and after.
-void keep_peaks(const ByteFilter& fine, float bar, const ProjectedMap& cells, ScoreMap& responses,
-                std::vector<Prefilter::Position>& positions) {
-  for (const auto [y, x] : positions) responses.at(y, x) = fine.response(cells.from(y - 1, x - 1));
-  std::vector<Prefilter::Position> peaks;
-  for (const auto [y, x] : positions) {
-    const float response = responses.at(y, x);
-    if (!(response > bar)) continue;
-    float best = response;
-    for (int i = 0; i < 9; ++i) best = std::max(best, responses.at(y + i / 3 - 1, x + i % 3 - 1));
-    if (response == best) peaks.push_back({y, x});
+  // The peaks above `bar` within `area` that can be reached from `positions`, by way of responses that lack at most
+  // `slack` of it. Every position that is tried is added to `positions`.
+  const std::vector<Position>& climb(const ByteFilter& filter, Rect area, float bar, float slack,
+                                     std::vector<Position>& positions) {
+    peaks_.clear();
+    for (std::size_t first = 0, end; first < positions.size(); first = end) {
+      end = positions.size();
+      respond(filter, positions, first);
+      for (std::size_t i = first; i < end; ++i) {
+        const Position at = positions[i];
+        if (!is_peak_above(bar - slack, at)) continue;
+        peaks_.push_back(at);
+        for (const auto [y, x] : beside(at)) {
+          if (!contains(area, y, x) || responses_.at(y, x) != kNever) continue;
+          responses_.at(y, x) = kPending;
+          positions.push_back({y, x});
+        }
+      }
+    }
+    const auto is_surpassed = [&](Position at) { return !is_peak_above(bar, at); };
+    peaks_.erase(std::remove_if(peaks_.begin(), peaks_.end(), is_surpassed), peaks_.end());
+    for (const auto [y, x] : positions) responses_.at(y, x) = kNever;
+    return peaks_;
   }
-  for (const auto [y, x] : positions) responses.at(y, x) = kNever;
-  positions = std::move(peaks);
-}
+
+ private:
+  static constexpr float kPending = std::numeric_limits<float>::lowest();
+
+  // At the positions from `first` on. A fine filter starts one cell before the root.
+  void respond(const ByteFilter& filter, const std::vector<Position>& positions, std::size_t first) {
+    constexpr int kBatch = 64;
+    const std::uint8_t* corners[kBatch];
+    float values[kBatch];
+    for (; first < positions.size(); first += kBatch) {
+      const Position* batch = &positions[first];
+      const int count = int(std::min<std::size_t>(kBatch, positions.size() - first));
+      for (int i = 0; i < count; ++i) corners[i] = cells_.cell(batch[i].y - 1, batch[i].x - 1);
+      filter.respond(corners, count, cells_.row_stride, values);
+      for (int i = 0; i < count; ++i) responses_.at(batch[i].y, batch[i].x) = values[i];
+    }
+  }
+
+  bool is_peak_above(float bar, Position at) const {
+    float best = bar;
+    for (int y = at.y - 1; y <= at.y + 1; ++y) {
+      for (int x = at.x - 1; x <= at.x + 1; ++x) best = std::max(best, responses_.at(y, x));
+    }
+    return responses_.at(at.y, at.x) >= best;
+  }
+
+  ProjectedMap cells_;
+  ScoreMap responses_;  // kNever where none has been taken
+  std::vector<Position> peaks_;
+};
 
 }  // namespace
 
-Prefilter::Prefilter(const std::vector<Estimator>& estimators, Arena& arena) {
-  for (const Estimator& estimator : estimators) {
-    const ByteFilter fine = round_filter(estimator.fine, 0, arena);
-    entries_.push_back({estimator, fine, fine.response_to(kZeroCode)});
-    border_ = std::max(border_, std::max(fine.rows, fine.cols) + kOverhang + 1);
+Prefilter::Prefilter(const std::vector<Cascade>& cascades, Arena& arena) {
+  for (const Cascade& cascade : cascades) {
+    const FeatureMap coarse = cascade.coarse;
+    const ByteFilter fine = round_filter(cascade.fine, 0, arena);
+    const Position lead{coarse.rows * kPatchSide > fine.rows - 2, coarse.cols * kPatchSide > fine.cols - 2};
+    entries_.push_back({cascade, fine, fine.response_to(kZeroCode), lead});
   }
   // A panel is as large as its largest filter, so it takes filters of like shape.
   std::vector<int> order(entries_.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](int a, int b) {
-    const FeatureMap one = estimators[a].coarse, other = estimators[b].coarse;
-    return one.rows * other.cols < other.rows * one.cols;
+    const FeatureMap one = entries_[a].cascade.coarse, other = entries_[b].cascade.coarse;
+    return std::pair(one.rows, other.cols) < std::pair(other.rows, one.cols);
   });
-  for (auto first = order.begin(); first != order.end(); first += groups_.back().components.size()) {
-    const std::vector<int> components(first, first + std::min<std::ptrdiff_t>(kPanelFilters, order.end() - first));
+  for (auto first = order.begin(); first != order.end(); first += groups_.back().members.size()) {
+    const std::vector<int> members(first, first + std::min<std::ptrdiff_t>(kPanelFilters, order.end() - first));
     std::vector<FeatureMap> filters;
-    for (const int component : components) filters.push_back(estimators[component].coarse);
-    groups_.push_back({Panel(filters, kPatchSide, arena), components});
+    for (const int member : members) filters.push_back(entries_[member].cascade.coarse);
+    groups_.push_back({Panel(filters, kPatchSide, arena), members});
   }
 }
 
-std::vector<std::vector<Prefilter::Position>> Prefilter::run(const Projector::Projections& projections,
-                                                             FeatureMap level, const std::vector<Search>& searches,
-                                                             const Checkpoint& checkpoint, Arena& arena) const {
-  std::vector<std::vector<Position>> positions(entries_.size());
-  ScoreMap estimates(Rect{-border_, -border_, level.rows + border_, level.cols + border_}, kNever, arena);
-  Passed* passed = arena.take<Passed>(std::size_t(level.cols + 2 * border_) * kPanelRows * kPanelFilters);
-  const Rect centres{-kOverhang, -kOverhang, level.rows + kOverhang, level.cols + kOverhang};
+void Prefilter::run(const Projector& projector, const ByteMap& roots, const ByteMap& parts,
+                    const std::vector<Search>& searches, const Checkpoint& checkpoint, Arena& arena,
+                    const Report& report) const {
+  const Rect centres = grown({0, 0, roots.rows(), roots.cols()}, kOverhang);
+  std::vector<Task> tasks;
+  tasks.reserve(entries_.size());
+  Rect read{};  // the projected cells that any filter reads
+  for (std::size_t i = 0; i < entries_.size(); ++i) {
+    const auto& [cascade, fine, fine_at_zero, lead] = entries_[i];
+    const Rect area = intersection(searches[i].area, shifted(centres, 1 - fine.rows / 2, 1 - fine.cols / 2));
+    tasks.push_back({area, cascade.fine_bar.at(searches[i].excess)});
+    if (is_empty(area)) continue;
+    read = covering(read, {area.top - 1, area.left - 1, area.bottom + fine.rows, area.right + fine.row_cells()});
+  }
+  if (is_empty(read)) return;
+  for (const Group& group : groups_) {
+    const Rect area = panel_area(group, tasks);
+    const int rows = group.panel.weights.rows * kPatchSide, cols = group.panel.weights.cols * kPatchSide;
+    if (!is_empty(area)) read = covering(read, {area.top, area.left, area.bottom + rows, area.right + cols});
+  }
+
+  const auto [cells, patches] = projector.project(roots, parts, read, arena);
+  PeakFinder finder(cells, read, arena);
+  std::vector<Position> positions[kPanelFilters];
+  Passed* passed = arena.take<Passed>(std::size_t(width(read) + 2 * kPanelCols) * kPanelRows * kPanelFilters);
   for (const Group& group : groups_) {
     checkpoint();
-    struct Lane {
-      Rect area;  // of the panel's top left cell
-      int lead_y, lead_x;
-      float bar;
-    } lanes[kPanelFilters] = {};
-    std::int32_t bars[kPanelFilters];
-    std::fill_n(bars, kPanelFilters, INT32_MAX);
-    Rect all{};
-    for (int i = 0; i < int(group.components.size()); ++i) {
-      const Entry& entry = entries_[group.components[i]];
-      const Search& search = searches[group.components[i]];
-      const auto& [fine, coarse, least, headroom, share, slack] = entry.estimator;
-      const Rect area = intersection(search.area, shifted(centres, 1 - fine.rows / 2, 1 - fine.cols / 2));
-      if (is_empty(area)) continue;
-      const int lead_y = lead(coarse.rows, fine.rows), lead_x = lead(coarse.cols, fine.cols);
-      const float bar = std::max(least, search.threshold - headroom);
-      lanes[i] = {shifted(area, -lead_y, -lead_x), lead_y, lead_x, bar + entry.fine_at_zero};
-      bars[i] = std::int32_t(
-          std::max(-2e9f, std::min(2e9f, (share * bar - slack - group.panel.offsets[i]) / group.panel.units[i])));
-      all = covering(all, lanes[i].area);
-    }
-    for (int top = all.top; top < all.bottom; top += kPanelRows) {
-      const ByteCells patches = projections.patches.from(top, all.left);
-      const int count = byte_kernels().prefilter(patches, all.right - all.left, group.panel.weights, bars, passed);
-      for (const Passed* one = passed; one != passed + count; ++one) {
-        const Lane& lane = lanes[one->filter];
-        if (!contains(lane.area, top + one->row, all.left + one->x)) continue;
-        positions[group.components[one->filter]].push_back(
-            {top + one->row + lane.lead_y, all.left + one->x + lane.lead_x});
-      }
-    }
-    for (int i = 0; i < int(group.components.size()); ++i) {
-      keep_peaks(entries_[group.components[i]].fine, lanes[i].bar, projections.cells, estimates,
-                 positions[group.components[i]]);
+    pass_coarse(group, tasks, patches, passed, positions);
+    for (std::size_t lane = 0; lane < group.members.size(); ++lane) {
+      if (positions[lane].empty()) continue;
+      const int member = group.members[lane];
+      const Entry& entry = entries_[member];
+      const float bar = tasks[member].bar + entry.fine_at_zero;
+      const auto& peaks = finder.climb(entry.fine, tasks[member].area, bar, entry.cascade.peak_slack, positions[lane]);
+      if (!peaks.empty()) report(member, peaks);
     }
   }
-  return positions;
+}
+
+// It starts on a square of the chequerboard, so a component's windows do not depend on those that share its panel.
+Rect Prefilter::panel_area(const Group& group, const std::vector<Task>& tasks) const {
+  Rect area{};
+  for (const int member : group.members) {
+    area = covering(area, shifted(tasks[member].area, -entries_[member].lead.y, -entries_[member].lead.x));
+  }
+  if (!is_empty(area)) area.left -= (area.top + area.left) & 1;
+  return area;
+}
+
+void Prefilter::pass_coarse(const Group& group, const std::vector<Task>& tasks, const ProjectedMap& patches,
+                            Passed* passed, std::vector<Position>* positions) const {
+  constexpr float kLargestBar = 2e9f;  // that fits 32 bits
+  std::int32_t bars[kPanelFilters];
+  std::fill_n(bars, kPanelFilters, INT32_MAX);
+  for (std::size_t lane = 0; lane < group.members.size(); ++lane) {
+    positions[lane].clear();
+    const Cascade& cascade = entries_[group.members[lane]].cascade;
+    const float bar = cascade.coarse_share * tasks[group.members[lane]].bar - cascade.coarse_slack;
+    const float bar_for_sums = (bar - group.panel.offsets[lane]) / group.panel.units[lane];
+    bars[lane] = std::int32_t(std::max(-kLargestBar, std::min(kLargestBar, bar_for_sums)));
+  }
+  const Rect area = panel_area(group, tasks);
+  if (is_empty(area)) return;
+  for (int top = area.top; top < area.bottom; top += kPanelRows) {
+    const int count =
+        byte_kernels().prefilter(patches.from(top, area.left), width(area), group.panel.weights, bars, passed);
+    for (const Passed* one = passed; one != passed + count; ++one) {
+      const int member = group.members[one->filter];
+      const Position root{top + one->row + entries_[member].lead.y, area.left + one->x + entries_[member].lead.x};
+      if (contains(tasks[member].area, root.y, root.x)) positions[one->filter].push_back(root);
+    }
+  }
 }
 
 }  // namespace levan

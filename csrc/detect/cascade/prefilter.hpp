@@ -1,59 +1,58 @@
-// Finds the few windows that are worth scoring, from linear estimates of each component's score: a coarse one at every
-// window, from the projected patches, and where that passes a finer one, from the projected cells.
+// Finds the few windows that are worth scoring, from linear estimates of each component's score.
+//
+// The coarse estimate, on projected patches, is taken at every second window, as on a chequerboard. Where it passes,
+// the fine estimate is taken on projected cells, and climbed to its peak.
 #pragma once
 #include <vector>
 
 #include "detect/cascade/projection.hpp"
-#include "runtime/parallel.hpp"
+#include "detect/score_map.hpp"
 
 namespace levan {
-
-// Both filters apply to the codes less kZeroCode.
-struct Estimator {
-  FeatureMap fine;  // over the root and one more cell on each side
-  FeatureMap
-      coarse;  // over the fewest patches that cover the root; a spare row or column lies before it, two around it
-  // A window passes if the fine response is above `least`, and if with `headroom` and the component's bias added it is
-  // above the query's threshold. The coarse response need only reach `share` of that bar, less `slack`.
-  float least, headroom, share, slack;
-};
 
 class Prefilter {
  public:
   // What is asked of one component on one level.
   struct Search {
-    Rect area;        // of the root's top left cell
-    float threshold;  // less the bias
-  };
-  struct Position {
-    int y, x;
+    Rect area;     // of the root's top left cell
+    float excess;  // of the goal over the mean score
   };
 
-  Prefilter(const std::vector<Estimator>& estimators, Arena& arena);
+  Prefilter(const std::vector<Cascade>& cascades, Arena& arena);
 
-  // What the projections' border must be.
-  int border() const { return border_; }
+  // Is given a component's index and its peaks, if it has any.
+  using Report = std::function<void(int, const std::vector<Position>&)>;
 
-  // Each component's windows that pass and are peaks of its estimate. Windows that are centred well outside the level
-  // are not tried.
-  std::vector<std::vector<Position>> run(const Projector::Projections& projections, FeatureMap level,
-                                         const std::vector<Search>& searches, const Checkpoint& checkpoint,
-                                         Arena& arena) const;
+  // Finds each component's peaks that pass. Windows that are centred well outside the level are not tried.
+  void run(const Projector& projector, const ByteMap& roots, const ByteMap& parts, const std::vector<Search>& searches,
+           const Checkpoint& checkpoint, Arena& arena, const Report& report) const;
 
  private:
   struct Entry {
-    Estimator estimator;
+    Cascade cascade;
     ByteFilter fine;
     float fine_at_zero;
+    Position lead;  // how many cells before the root the coarse filter starts
   };
+  // Components whose coarse filters share a panel.
   struct Group {
     Panel panel;
-    std::vector<int> components;
+    std::vector<int> members;
   };
+  // A search as it is carried out.
+  struct Task {
+    Rect area;
+    float bar;  // for the fine estimate
+  };
+
+  // Where a group's panel must be applied.
+  Rect panel_area(const Group& group, const std::vector<Task>& tasks) const;
+  // Lists the positions that pass for each lane.
+  void pass_coarse(const Group& group, const std::vector<Task>& tasks, const ProjectedMap& patches, Passed* passed,
+                   std::vector<Position>* positions) const;
 
   std::vector<Entry> entries_;
   std::vector<Group> groups_;
-  int border_ = kPatchSide;
 };
 
 }  // namespace levan

@@ -1,24 +1,23 @@
-// Summaries of a pyramid level in 32 bytes a cell, which keep what matters for estimating scores.
+// A pyramid level projected to 32 bytes a cell, in the directions that say most about components' scores.
 #pragma once
 #include "detect/cascade/bytes.hpp"
+#include "detect/cascade/cascade.hpp"
 
 namespace levan {
 
-constexpr int kZeroCode = 64;  // the code of the mean
-constexpr int kPatchSide = 3;
-
-// Up to sixteen filters on a projected map, rounded for ByteKernels, and aligned at their top left corners.
+// Up to sixteen filters, rounded for ByteKernels, and aligned at their top left corners.
 class Panel {
  public:
-  // Neighbouring cells of a filter lie `spacing` cells apart.
-  Panel(const std::vector<FeatureMap>& filters, int spacing, Arena& arena);
+  // Neighbouring cells of a filter lie `spacing` cells apart. The filters apply to codes less `mean_codes`, which has
+  // their shape, or else to codes less kZeroCode.
+  Panel(const std::vector<FeatureMap>& filters, int spacing, Arena& arena, const float* mean_codes = nullptr);
 
   PanelWeights weights;
-  // A filter's response to the codes less kZeroCode is unit * sum + offset.
+  // A filter's response is its unit times the kernels' sum, plus its offset.
   float units[kPanelFilters] = {}, offsets[kPanelFilters] = {};
 };
 
-// A map of codes with a border of cells that lie outside the level.
+// Codes of a level and of cells around it.
 struct ProjectedMap {
   std::uint8_t* origin;
   std::ptrdiff_t row_stride;
@@ -29,20 +28,22 @@ struct ProjectedMap {
 
 class Projector {
  public:
-  // The first encoder is that of ByteKernels::project_cells. The second is 32 filters of 3x3 cells. Both are copied.
-  Projector(const float* cell_encoder, const std::vector<FeatureMap>& patch_encoder, Arena& arena);
+  Projector(const Encoders& encoders, Arena& arena);
 
   struct Projections {
     ProjectedMap cells;    // each of a root cell and the four part cells under it
     ProjectedMap patches;  // each of the 3x3 cells from there on
   };
-  Projections project(FeatureMap roots, FeatureMap parts, int border, Arena& arena) const;
+  // Both maps cover `area`.
+  Projections project(const ByteMap& roots, const ByteMap& parts, Rect area, Arena& arena) const;
 
  private:
-  void encode_patches(const ProjectedMap& cells, int y, int x, int count, const ProjectedMap& patches) const;
+  // Writes kPanelRows rows of `count` cells from (y, x) on, and arbitrary ones to the end of a batch.
+  static void encode(const std::vector<Panel>& encoder, ByteCells inputs, const ProjectedMap& map, int y, int x,
+                     int count);
 
-  std::vector<float> cell_encoder_;
-  std::vector<Panel> patch_encoder_;
+  std::vector<Panel> cell_encoder_, patch_encoder_;
+  std::uint8_t outside_cell_[kChannels];
 };
 
 }  // namespace levan

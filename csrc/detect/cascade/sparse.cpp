@@ -7,7 +7,6 @@ namespace {
 
 // A part is not tried where the move costs more than this times the length of its filter: it all but never pays.
 constexpr float kMoveBudget = 0.35f;
-constexpr int kResponsesSize = (2 * kSparseCols + 2 * kMaxShift) * kResponseStride;
 
 // The filter as weights of codes, in the top left corner of `rows` by `cols` cells.
 FeatureMap on_codes(FeatureMap filter, int rows, int cols, Arena& arena) {
@@ -59,35 +58,33 @@ Moves SparseScorer::affordable_moves(float quadratic, float linear, float budget
 }
 
 void SparseScorer::score(const BytePair& levels, Rect area, MoveRange range, Scores& scores) const {
-  const int rows = area.bottom - area.top, cols = area.right - area.left;
+  const int rows = height(area), cols = width(area);
   scores.area = area;
-  scores.responses.resize(std::max(scores.responses.size(), parts_.size() * kResponsesSize));
 
   const ByteCells under = levels.roots.cells(
       {area.top, area.left, area.bottom + root_.rows - 1, area.right + root_.row_cells() - 1}, scores.spare);
-  for (int y = 0; y < rows; ++y) {
-    for (int x = 0; x < cols; ++x) {
-      scores.scores[y * kSparseCols + x] =
-          root_.response({under.data + y * under.row_stride + x * kChannels, under.row_stride});
-    }
+  const std::uint8_t* corners[kSparseRows * kSparseCols];
+  for (int y = 0, i = 0; y < rows; ++y) {
+    for (int x = 0; x < cols; ++x) corners[i++] = under.data + y * under.row_stride + x * kChannels;
   }
+  root_.respond(corners, rows * cols, under.row_stride, scores.values);
 
   const ByteKernels& kernels = byte_kernels();
-  float* responses = scores.responses.data();
+  float* responses = &scores.responses[0][0];
   for (const BytePart& part : parts_) {
     const Moves &down = part.down[range], &across = part.across[range];
-    const int top = 2 * area.top + part.rest_y + down.first, height = 2 * (rows - 1) + down.count;
-    const int left = 2 * area.left + part.rest_x + across.first, width = 2 * (cols - 1) + across.count;
-    const ByteCells cells =
-        levels.parts.cells({top, left, top + height + kPartSide - 1, left + width + kPartSide - 1}, scores.spare);
-    kernels.correlate(cells, part.filter.weights, height, width, responses);
+    const int top = 2 * area.top + part.rest_y + down.first, tried_rows = 2 * (rows - 1) + down.count;
+    const int left = 2 * area.left + part.rest_x + across.first, tried_cols = 2 * (cols - 1) + across.count;
+    const ByteCells cells = levels.parts.cells(
+        {top, left, top + tried_rows + kPartSide - 1, left + tried_cols + kPartSide - 1}, scores.spare);
+    kernels.correlate(cells, part.filter.weights, tried_rows, tried_cols, responses);
     const Rect allowed = shifted(levels.part_positions, -top, -left);
-    if (!contains(allowed, 0, 0) || !contains(allowed, height - 1, width - 1)) {
-      for (int i = 0; i < width * kResponseStride; ++i) {
+    if (!contains(allowed, 0, 0) || !contains(allowed, tried_rows - 1, tried_cols - 1)) {
+      for (int i = 0; i < tried_cols * kResponseStride; ++i) {
         if (!contains(allowed, i % kResponseStride, i / kResponseStride)) responses[i] = kNever;
       }
     }
-    kernels.add_best(responses, down, across, rows, cols, part.filter.unit, scores.scores);
+    kernels.add_best(responses, down, across, rows, cols, part.filter.unit, scores.values);
     responses += kResponsesSize;
   }
 }
@@ -95,7 +92,7 @@ void SparseScorer::score(const BytePair& levels, Rect area, MoveRange range, Sco
 Shifts SparseScorer::place_parts(const Scores& scores, int y, int x) const {
   Shifts shifts{};
   const float* responses =
-      scores.responses.data() + 2 * (x - scores.area.left) * kResponseStride + 2 * (y - scores.area.top);
+      &scores.responses[0][0] + 2 * (x - scores.area.left) * kResponseStride + 2 * (y - scores.area.top);
   for (std::size_t p = 0; p < parts_.size(); ++p, responses += kResponsesSize) {
     const Moves &down = parts_[p].down[kAllMoves], &across = parts_[p].across[kAllMoves];
     float best = kNever;

@@ -1,9 +1,11 @@
-// The full score of one component at a few neighbouring positions, in bytes.
+// Sparse scoring: the full score of one component at a few neighbouring positions, by direct products in bytes.
 #pragma once
 #include "detect/cascade/bytes.hpp"
 #include "detect/model.hpp"
 
 namespace levan {
+
+constexpr int kResponsesSize = (2 * kSparseCols + 2 * kMaxShift) * kResponseStride;
 
 // A root level and the level of its parts.
 struct BytePair {
@@ -16,11 +18,11 @@ class SparseScorer {
   // Scores less the bias, and what is needed to place the parts. One serves any number of calls.
   struct Scores {
     Rect area;
-    float scores[kSparseRows * kSparseCols];
-    std::vector<float> responses;  // (part, x, y)
+    float values[kSparseRows * kSparseCols];
+    float responses[kMaxParts][kResponsesSize];  // each is (x, y)
     std::vector<std::uint8_t> spare;
 
-    float at(int y, int x) const { return scores[(y - area.top) * kSparseCols + x - area.left]; }
+    float at(int y, int x) const { return values[(y - area.top) * width(area) + x - area.left]; }
   };
 
   // Parts move at most one cell from their best place, or wherever they can afford to.
@@ -31,7 +33,7 @@ class SparseScorer {
   // `area` has at most kSparseRows by kSparseCols root positions.
   void score(const BytePair& levels, Rect area, MoveRange range, Scores& scores) const;
 
-  // For a scores that was scored with all moves.
+  // For scores that were taken with all moves.
   Shifts place_parts(const Scores& scores, int y, int x) const;
 
  private:

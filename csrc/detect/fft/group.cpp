@@ -32,8 +32,7 @@ ComponentGroup::ComponentGroup(const Model& model, int first, Arena& arena) : mo
 }
 
 std::vector<ComponentGroup::Scores> ComponentGroup::score(const std::vector<Level>& levels,
-                                                          const std::vector<std::vector<Rect>>& areas,
-                                                          const std::vector<Rect>& section, const Tiles<Number>& tiles,
+                                                          const std::vector<Rect>& areas, const Tiles<Number>& tiles,
                                                           Arena& arena) const {
   const std::size_t count = levels.size();
   std::vector<Scores> scores(count, {std::vector<ScoreMap>(size()), {}});
@@ -45,16 +44,16 @@ std::vector<ComponentGroup::Scores> ComponentGroup::score(const std::vector<Leve
 
   for (std::size_t l = 1; l < count; ++l) {
     for (int c = 0; c < size(); ++c) {
-      const Rect area = intersection(areas[l][first_ + c], section[l]);
+      const Rect area = areas[l * size() + c];
       ScoreMap& map = scores[l].components[c];
       if (!is_empty(area)) map = ScoreMap(area, model_->bias(first_ + c, levels[l].octave), arena);
       for (const Part& part : component(c).parts) {
         part_terms[l].push_back(
-            map.term(half_down(resting_cell(part.anchor_y)), half_down(resting_cell(part.anchor_x))));
+            term_of(map, half_down(resting_cell(part.anchor_y)), half_down(resting_cell(part.anchor_x))));
       }
     }
     for (const RootBlock& block : root_blocks_)
-      root_terms[l].push_back(scores[l].components[block.component].term(block.top, block.left));
+      root_terms[l].push_back(term_of(scores[l].components[block.component], block.top, block.left));
     root_terms[l].resize(roots_.vectors() * roots_.lanes());
     part_terms[l].resize(parts_.vectors() * parts_.lanes());
 

@@ -29,10 +29,9 @@ class ComponentGroup {
   // The error allowed for in a rough score.
   float error_margin() const { return error_margin_; }
 
-  // Scores the model's component c with its root in both areas[l][c] and section[l] of levels[l]; parts lie on the
-  // level before.
-  std::vector<Scores> score(const std::vector<Level>& levels, const std::vector<std::vector<Rect>>& areas,
-                            const std::vector<Rect>& section, const Tiles<Number>& tiles, Arena& arena) const;
+  // Scores the group's component c with its root in areas[l * size() + c] of levels[l]; parts lie on the level before.
+  std::vector<Scores> score(const std::vector<Level>& levels, const std::vector<Rect>& areas,
+                            const Tiles<Number>& tiles, Arena& arena) const;
 
   // The exact score of a window whose rough score is finite, and the shifts of its parts. Ties go left, then up.
   // `component` counts from the group's first, and `level[-1]` holds the parts.

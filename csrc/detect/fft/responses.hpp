@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "detect/fft/map_kernels.hpp"
-#include "runtime/arena.hpp"
+#include "detect/score_map.hpp"
 
 namespace levan {
 
@@ -23,21 +23,8 @@ struct Responses {
   }
 };
 
-struct ScoreMap {
-  float* data = nullptr;
-  Rect area{};
-
-  ScoreMap() = default;
-  ScoreMap(Rect cells, float value, Arena& arena) : area(cells) {
-    const std::size_t size = std::size_t(stride()) * (area.bottom - area.top);
-    data = arena.take<float>(size);
-    std::fill_n(data, size, value);
-  }
-  int stride() const { return (area.right - area.left + 15) / 16 * 16; }
-  float& at(int y, int x) const { return data[std::ptrdiff_t(y - area.top) * stride() + (x - area.left)]; }
-  // The term that adds to each cell the value lying (y, x) further on.
-  Term term(int y, int x) const { return {data, stride(), shifted(area, y, x)}; }
-};
+// The term that adds to each cell of `map` the value lying (y, x) further on.
+inline Term term_of(const ScoreMap& map, int y, int x) { return {map.data, map.stride(), shifted(map.area, y, x)}; }
 
 // The cells that some terms read.
 inline Rect covering(const Term* terms, int count) {

@@ -75,11 +75,18 @@ void FftScanner::search_section(const Chain& chain, const std::vector<Rect>& sec
     maps.emplace_back(chain.levels[l].features, grown(covering(section[l], under_next_roots), reach_));
   }
   const Tiles<ComponentGroup::Number> tiles(maps, groups_.size() > 1, arena);
+  const ReadCell read_cell = [&](int level, int y, int x, float* cell) {
+    std::copy_n(chain.levels[level].features.cell(y, x), kChannels, cell);
+  };
   const Arena::Mark start = arena.mark();
   for (const auto& [group, model] : groups_) {
     checkpoint();
-    const std::vector<ComponentGroup::Scores> rough =
-        group.score(chain.levels, chain.areas[model], section, tiles, arena);
+    std::vector<Rect> areas;
+    for (std::size_t l = 0; l < section.size(); ++l) {
+      const Rect* whole = &chain.areas[l][first_components_[model] + group.first()];
+      for (int c = 0; c < group.size(); ++c) areas.push_back(intersection(whole[c], section[l]));
+    }
+    const std::vector<ComponentGroup::Scores> rough = group.score(chain.levels, areas, tiles, arena);
     std::vector<Placement> found;
     for (Hit hit : find_hits(query, model, group, rough, chain.cells)) {
       Shifts shifts{};
@@ -89,7 +96,7 @@ void FftScanner::search_section(const Chain& chain, const std::vector<Rect>& sec
     }
     if (query.with_features) select(query, found);  // copying features is dear
     for (Placement& placement : found) {
-      if (query.with_features) copy_features(chain, placement);
+      if (query.with_features) copy_features(chain, placement, read_cell);
       selection.add(std::move(placement));
     }
     arena.rewind(start);

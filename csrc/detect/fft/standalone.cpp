@@ -17,7 +17,7 @@ void correlate(FeatureMap features, const std::vector<FeatureMap>& filters, floa
       sums.emplace_back(area, 0.f, arena);
       for (const FilterBlock& block : split_filter(filters[i])) {
         blocks.push_back(block);
-        terms.push_back(sums.back().term(block.top, block.left));
+        terms.push_back(term_of(sums.back(), block.top, block.left));
       }
     }
     const FilterBank<float> bank(blocks, arena);
@@ -47,7 +47,10 @@ void distance_transform(const float* scores, int rows, int cols, Deformation cos
   const DistanceTransform transform({{cost, 0, 0}, {cost, 0, 1}, {cost, 1, 0}, {cost, 1, 1}}, lanes);
   ScoreMap sums[4];
   std::vector<Term> terms(lanes);
-  for (int lane = 0; lane < 4; ++lane) terms[lane] = (sums[lane] = ScoreMap(halves, 0.f, arena)).term(0, 0);
+  for (int lane = 0; lane < 4; ++lane) {
+    sums[lane] = ScoreMap(halves, 0.f, arena);
+    terms[lane] = term_of(sums[lane], 0, 0);
+  }
   add_terms(responses, terms, transform.gains(), arena);
   DistanceTransform::Move moves[DistanceTransform::kMostMoves];
   for (int y = 0; y < rows; ++y) {

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 
 from levan._core import MAX_SHIFT, PATCH_SIDE
 from levan.arrays import Floats
-from levan.dpm.model import Component
+from levan.dpm.model import Component, Model
 from levan.features.hog import CHANNELS
 
 STATISTICS = Path(__file__).with_name("cascade.safetensors")
@@ -28,16 +28,24 @@ ROOT_SHARE = 0.2
 MOVE_COST = 0.3  # in a part's deviations: it tends to make moves that cost about this much
 TEMPERATURES = 1, 4  # times MOVE_COST, of the soft maxima over a part's moves that predict its deformation gain
 
-# The prefilter; see csrc/detect/cascade/prefilter.hpp.
-HEADROOM, VOTER_HEADROOM = 3.0, 2.4  # in deviations; a detection that needs votes has many windows to be found by
-LEAST_ESTIMATE = 2.55  # in its own standard deviations above its mean in photos, which limits the work at any threshold
-# That limit yields for a model to which photos look like its object, so that it never hides a score as high as this.
-SURE_SCORE, SURE_HEADROOM = -0.6, 1.5
-LOSS, SLACK = 1.5, 1.5  # times the share of variance that the coarse estimate misses, and times the deviation of that
+# The bars of the stages; see csrc/detect/cascade/cascade.hpp. An object's fine estimate is about 0.65 of its score's
+# excess over the mean score, and seldom under 0.44 of it. Each bar is such a share.
+FINE_SHARE, SEED_SHARE, CLIMBING_SHARE = 0.44, 0.52, 0.62
+SLACK = 1.5  # in deviations: no bar lies nearer than this to the goal
+# The least bars, which bound the work at low thresholds. The first is in the estimate's own standard deviations, and
+# the others lie so many deviations above it.
+LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.55, 0.4, 1.0
+# They yield for a model to which photos look like its object: to their shares for the first of these scores, and to
+# their slack for the second.
+SURE_SCORE, NEARLY_SURE_SCORE = 0.0, -0.6
+# A voting model's goal goes no lower than this, unless its default threshold is within THRESHOLD_ROOM of that.
+LEAST_GOAL, THRESHOLD_ROOM = -0.6, 0.2
 
-# Neighbour expansion, in deviations; see csrc/detect/cascade/expansion.hpp.
-LEAST_SCORE, MARGIN, DEFORMATION_GAIN, DEPTH = 1.0, 1.0, 0.6, 0.8
-VOTER_DEPTH = 0.3  # as a score: a window further below the best one has little vote
+COARSE_LOSS, COARSE_SLACK = 1.5, 1.7  # times the share of variance that it misses, and times the deviation of that
+PEAK_SLACK = 0.3  # in the estimate's standard deviations
+CLIMBING_DEPTH = 0.3  # in deviations
+# Votes add about this to a detection's best score, and a window further below that one has little vote.
+VOTE_GAIN, VOTING_DEPTH = 0.1, 0.55
 
 
 class FoldedComponent(NamedTuple):
@@ -62,19 +70,28 @@ class FoldedComponent(NamedTuple):
     deviation: float
 
 
+class Bar(NamedTuple):
+    least: float
+    share: float
+    slack: float
+
+
 class Cascade(NamedTuple):
-    """What the engine needs to scan one component fast. Its Estimator and Expansion explain the fields."""
+    """What the engine needs to scan one component fast. csrc/detect/cascade/cascade.hpp explains the fields."""
 
     fine: Floats
     coarse: Floats
-    least_estimate: float
-    headroom: float
+    mean_score: float
+    vote_gain: float
+    least_goal: float
+    fine_bar: Bar
     coarse_share: float
     coarse_slack: float
-    least_score: float
-    margin: float
-    deformation_gain: float
-    depth: float
+    peak_slack: float
+    seed_bar: Bar
+    climbing_bar: Bar
+    climbing_depth: float
+    voting_depth: float
 
 
 @cache
@@ -125,7 +142,7 @@ def _landings(component: Component, deviations: Floats, vertical: bool) -> tuple
     return (chances[:, None, None] @ lands_on)[:, :, 0], soft_maxima
 
 
-def make_cascade(component: Component, voting: bool) -> Cascade:
+def make_cascade(component: Component, model: Model) -> Cascade:
     known = statistics()
     folded = fold(component, known["covariance"])
     deviation = folded.deviation
@@ -140,19 +157,30 @@ def make_cascade(component: Component, voting: bool) -> Cascade:
     coarse_variance = np.vdot(coarse, coarse) * CODE_DEVIATION**2
     missed = max(1 - coarse_variance / fine_variance, 0.01) if fine_variance else 1
 
-    sure_estimate = SURE_SCORE - component.bias.max() - mean_score - SURE_HEADROOM * deviation
-    least_estimate = min(LEAST_ESTIMATE * np.sqrt(fine_variance), sure_estimate)
+    highest_mean = mean_score + component.bias.max()
+    slack, fine_deviation = SLACK * deviation, np.sqrt(fine_variance)
+
+    def bar(share: float, least_deviations: float) -> Bar:
+        above = least_deviations * deviation
+        least = LEAST_ESTIMATE * fine_deviation + above
+        most = min(share * (SURE_SCORE - highest_mean), NEARLY_SURE_SCORE - highest_mean - slack + above)
+        return Bar(min(least, most), share, slack)
+
+    fine_bar = bar(FINE_SHARE, 0)
     return Cascade(
         fine,
         coarse,
-        least_estimate,
-        headroom=mean_score + (VOTER_HEADROOM if voting else HEADROOM) * deviation,
-        coarse_share=max(1 - LOSS * missed, 0.5) if least_estimate > 0 else 1,
-        coarse_slack=SLACK * np.sqrt(missed * fine_variance),
-        least_score=mean_score + least_estimate + LEAST_SCORE * deviation,
-        margin=MARGIN * deviation,
-        deformation_gain=DEFORMATION_GAIN * deviation,
-        depth=VOTER_DEPTH if voting else DEPTH * deviation,
+        mean_score,
+        vote_gain=VOTE_GAIN if model.voting else 0,
+        least_goal=min(LEAST_GOAL, model.threshold - THRESHOLD_ROOM) if model.voting else -np.inf,
+        fine_bar=fine_bar,
+        coarse_share=max(1 - COARSE_LOSS * missed, 0.5) if fine_bar.least > 0 else 1,
+        coarse_slack=COARSE_SLACK * np.sqrt(missed) * fine_deviation,
+        peak_slack=PEAK_SLACK * fine_deviation,
+        seed_bar=bar(SEED_SHARE, LEAST_SEED),
+        climbing_bar=bar(CLIMBING_SHARE, LEAST_CLIMBING),
+        climbing_depth=CLIMBING_DEPTH * deviation,
+        voting_depth=VOTING_DEPTH if model.voting else 0,
     )
 
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save
 from scipy import linalg, ndimage
 
-from levan._core import PATCH_SIDE, ZERO_CODE
+from levan._core import PATCH_SIDE
 from levan.arrays import Bytes, Floats
 from levan.dpm.detection.blocks import hog_pyramid
 from levan.dpm.detection.cascade import CODE_DEVIATION, FoldedComponent, as_patches, fold
@@ -63,7 +63,7 @@ def write_statistics(
         "texture": texture,
         "gain": gain,
         "mean": mean,
-        "cell_encoder": np.vstack([cell_encoder, ZERO_CODE - mean @ cell_encoder]),
+        "cell_encoder": cell_encoder,
         "cell_decoder": cell_decoder,
         "patch_covariance": patch_covariance,
         "patch_encoder": patch_encoder.T.reshape(CHANNELS, PATCH_SIDE, PATCH_SIDE, CHANNELS),
