@@ -30,6 +30,7 @@ def pytest_addoption(parser):
     parser.addoption("--photos", type=int, default=12, help="how many photos to time")
     parser.addoption("--rounds", type=int, default=5, help="how often to time each")
     parser.addoption("--learned", action="append", help="a detector from `levan learn`; may be given several times")
+    parser.addoption("--yolo", help="a YOLO detector as an ONNX file with an input of 1x3x384x512")
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +83,22 @@ def ffld(shared):
     return ffld
 
 
+@pytest.fixture(scope="session")
+def yolo(pytestconfig):
+    """The network of --yolo in ONNX Runtime on one thread, as a peer; or no peer. Only its forward pass is timed."""
+    if not (pytestconfig.option.yolo and find_spec("onnxruntime")):
+        return {}
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(pytestconfig.option.yolo, options, ["CPUExecutionProvider"])
+    (source,) = session.get_inputs()
+    feed = {source.name: np.random.default_rng(0).random(source.shape, np.float32)}
+    return {Path(pytestconfig.option.yolo).stem: lambda photo: session.run(None, feed)}
+
+
 @pytest.fixture
 def measure(benchmark, pytestconfig, request):
     """Times `function` on each input, after one untimed call, and returns what it gave for each.
@@ -130,9 +147,15 @@ def pytest_terminal_summary(terminalreporter, config):
     method = f"mean over {config.option.photos} photos of the least of {config.option.rounds} runs"
     terminalreporter.section(f"one thread, {_core.active_target()}, {method}")
     for job, programs in FIGURES.items():
-        ours = programs.get("levan")
+        if "levan" not in programs:  # a table, in shares of the yardstick's time T
+            terminalreporter.line(job)
+            for program, seconds in programs.items():
+                share = f"T/{programs['cyffld2'] / seconds:.1f}" if "cyffld2" in programs else ""
+                terminalreporter.line(f"    {program:56}{1000 * seconds:8.2f} ms  {share}")
+            continue
+        ours = programs["levan"]
         cells = [
-            f"{program} {1000 * seconds:8.2f} ms" + (f" ({seconds / ours:.1f}x)" if ours and program != "levan" else "")
+            f"{program} {1000 * seconds:8.2f} ms" + (f" ({seconds / ours:.1f}x)" if program != "levan" else "")
             for program, seconds in programs.items()
         ]
         terminalreporter.line(f"{job:44}{'    '.join(cells)}")

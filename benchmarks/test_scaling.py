@@ -15,8 +15,9 @@ import levan
 
 by_the_clock = pytest.mark.benchmark(timer=time.perf_counter)
 LARGE_PHOTO = """
-import resource, sys, time, levan
-detector, fast = levan.load("voc"), sys.argv[3] == "True"
+import dataclasses, resource, sys, time, levan
+detector = levan.Detector([dataclasses.replace(model, photo_side=None) for model in levan.load("voc").models])
+fast = sys.argv[3] == "True"
 detector.detect(sys.argv[1], max_size=100, fast=fast)
 for path in sys.argv[1:3]:
     started = time.process_time()
@@ -36,31 +37,34 @@ def detectors(model_path):
     }
 
 
-@pytest.fixture(scope="module")
-def yardstick(ffld):
-    return {f"{name} on one class": peer for name, peer in ffld("horse").items()}
+def count(detector, fast, n_jobs, photo, threshold=-1):
+    return len(detector.detect(photo, threshold=threshold, fast=fast, n_jobs=n_jobs))
 
 
-def count(detector, fast, n_jobs, photo):
-    return len(detector.detect(photo, threshold=-1, fast=fast, n_jobs=n_jobs))
-
-
-@pytest.mark.parametrize("fast", [False, True])
-@pytest.mark.parametrize("name", ["horse", "20 reference classes", "20 bundled classes"])
-def test_classes(measure, photos, detectors, yardstick, name, fast):
-    job = f"{name}, {'fast' if fast else 'exact'}"
-    assert sum(measure(job, "levan", partial(count, detectors[name], fast, 1), photos, yardstick))
-
-
-def test_250_learned_components(measure, photos, yardstick, pytestconfig):
-    """The models given with --learned are repeated as needed; copies share no more work than different models would."""
-    if not pytestconfig.option.learned:
-        pytest.skip("name detectors from `levan learn` with --learned")
-    models, source = [], cycle(levan.load(pytestconfig.option.learned).models)
-    while (total := sum(len(model.components) for model in models)) < 250:
+def learned_components(paths, least=250):
+    """The models are repeated as needed; copies share no more work than different models would."""
+    models, source = [], cycle(levan.load(paths).models)
+    while (total := sum(len(model.components) for model in models)) < least:
         models.append(replace(next(source), label=str(total)))
-    detect = partial(count, levan.Detector(models), True, 1)
-    assert sum(measure(f"{total} learned components, fast", "levan", detect, photos, yardstick))
+    return levan.Detector(models)
+
+
+def test_beside_the_yardsticks(measure, photos, detectors, ffld, yolo, pytestconfig):
+    """All take turns on each photo, so each starts with cold caches."""
+    bundled, horse = detectors["20 bundled classes"], detectors["horse"]
+    rows = {
+        "20 bundled classes, fast, default thresholds": partial(count, bundled, True, 1, threshold=None),
+        "20 bundled classes, fast, at -1": partial(count, bundled, True, 1),
+        "20 bundled classes, exact, at -1": partial(count, bundled, False, 1),
+        "20 reference classes, fast, at -1": partial(count, detectors["20 reference classes"], True, 1),
+        "bundled horse, fast, default threshold": partial(count, levan.load("horse"), True, 1, threshold=None),
+        "reference horse, exact, at -1": partial(count, horse, False, 1),
+    }
+    if pytestconfig.option.learned:
+        learned = learned_components(pytestconfig.option.learned)
+        rows[f"{len(learned.components)} learned components, fast, at -1"] = partial(count, learned, True, 1)
+    first = next(iter(rows))
+    assert sum(measure("detection", first, rows.pop(first), photos, rows | ffld("horse") | yolo))
 
 
 @by_the_clock
@@ -82,7 +86,7 @@ def test_two_threads_on_a_batch(measure, photos, detectors, name, fast):
 
 @pytest.mark.parametrize("fast", [False, True])
 def test_twelve_megapixels(photos, tmp_path, capsys, fast):
-    """Twenty classes on two threads. Both pictures are mosaics of the same photos, so they are equally busy."""
+    """Twenty classes at full size on two threads. Both pictures are mosaics of the same photos, so equally busy."""
     tiles = cycle(photos)
     for side in 2, 8:
         mosaic = np.vstack([np.hstack([next(tiles) for _ in range(side)]) for _ in range(side)])

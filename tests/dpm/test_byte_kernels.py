@@ -84,7 +84,13 @@ def plain_projections(roots, parts):
 def test_the_prefilter_passes_the_peaks_of_the_estimates(seed, shape, count, bar):
     rng = np.random.default_rng(seed)
     models, image = [Model("x", (component(rng),), padding=(12, 12)) for _ in range(count)], blotches(rng, shape)
-    bars = {"fine_bar": Bar(bar, 0, 1e6), "coarse_share": 0.5, "coarse_slack": 0.1, "peak_slack": 0}
+    bars = {
+        "fine_bar": Bar(bar, 0, 1e6),
+        "coarse_share": 0.5,
+        "coarse_slack": 0.1,
+        "coarse_tolerance": 0,
+        "peak_slack": 0,
+    }
     found = scan_with(models, image, 1, **bars, seed_bar=OPEN, climbing_bar=SHUT)
     levels = levan.hog_pyramid(image.astype("u1"), interval=1).levels
     for octave in range(1, len(levels)):
@@ -106,6 +112,8 @@ def test_the_prefilter_passes_the_peaks_of_the_estimates(seed, shape, count, bar
             others = maximum_filter(fine, footprint=np.arange(9).reshape(3, 3) != 4, mode="constant", cval=-9)
             is_tried = (np.indices(span).sum(axis=0) + (corner - (size % 3 > 0)).sum()) % 2 == 0
             starts = is_tried & (fine > bar + small) & (coarse > bar / 2 - 0.1 + large)
+            diagonal = maximum_filter(coarse, footprint=np.outer([1, 0, 1], [1, 0, 1]), mode="constant", cval=9)
+            starts &= coarse > diagonal + large / 4
             assert passed[starts & (fine > others + small)].all()
             # Peaks that touch, as ties do, are scored as one rectangle of up to 3x4 windows.
             deserved = passed & (fine > bar - small)

@@ -42,8 +42,7 @@ struct Moves {
 };
 
 struct Passed {
-  int x;
-  std::int16_t row, filter;
+  int position, filter;
 };
 
 struct ByteKernels {
@@ -60,9 +59,14 @@ struct ByteKernels {
   void (*project)(ByteCells cells, int count, PanelWeights panel, const float* units, const float* offsets,
                   std::uint8_t* codes);
 
-  // Lists the filters whose response is above their bar, at those of kPanelRows rows of `count` positions whose row
-  // and column add up to an even number. Returns how many.
-  int (*prefilter)(ByteCells cells, int count, PanelWeights panel, const std::int32_t* bars, Passed* passed);
+  // The filters' sums on two rows of a chequerboard: upper[i * kPanelFilters + filter] at cell (0, 2i), and likewise
+  // `lower` at cell (1, 2i + 1). There are `count` positions in each, rounded up to a whole batch.
+  void (*estimate)(ByteCells cells, int count, PanelWeights panel, std::int32_t* upper, std::int32_t* lower);
+
+  // Lists the sums in such a row that are above their bar, and lie less than their tolerance below positions i and
+  // i + 1 of the rows above and below. It reads up to 3 positions more than `count`, and may list those.
+  int (*find_peaks)(const std::int32_t* above, const std::int32_t* row, const std::int32_t* below, int count,
+                    const std::int32_t* bars, const std::int32_t* tolerances, Passed* passed);
 
   // The responses, times `unit`, of a (rows, cols, kChannels) filter with its top left corner on each of `count` cells.
   // An odd row is read on into one more cell, and must be followed by a cell of zero weights.

@@ -106,26 +106,36 @@ void project(ByteCells cells, int count, PanelWeights panel, const float* units,
   });
 }
 
-int prefilter(ByteCells cells, int count, PanelWeights panel, const std::int32_t* bars, Passed* passed) {
-  Passed* next = passed;
-  apply_panel<2>(cells, count, panel, [&](const Ints* totals, int row, int x, int filter) {
-    constexpr int kGroup = 3 * kPassVectors;  // a bit for each filter at each of three positions
-    for (int group = 0; group < kSums; group += kGroup) {
-      std::uint64_t bits = 0;
-      LEVAN_UNROLL
-      for (int i = 0; i < kGroup; ++i) {
-        const Ints bar = Ints::load_unaligned(bars + filter + i % kPassVectors * kFloats);
-        bits |= lane_bits(totals[group + i] > bar) << i * kFloats;
-      }
-      for (; bits; bits &= bits - 1) {
-        const int bit = lowest_bit(bits), position = group / kPassVectors + bit / kPassFilters;
-        const int passed_row = row + position / kPanelCols;
-        *next = {x + 2 * (position % kPanelCols) + passed_row, std::int16_t(passed_row),
-                 std::int16_t(filter + bit % kPassFilters)};
-        next += next->x < count;
-      }
+void estimate(ByteCells cells, int count, PanelWeights panel, std::int32_t* upper, std::int32_t* lower) {
+  apply_panel<2>(cells, 2 * count, panel, [&](const Ints* totals, int row, int x, int filter) {
+    LEVAN_UNROLL
+    for (int i = 0; i < kSums; ++i) {
+      const int position = i / kPassVectors;
+      std::int32_t* sums =
+          (row + position / kPanelCols ? lower : upper) + (x / 2 + position % kPanelCols) * kPanelFilters;
+      totals[i].store_unaligned(sums + filter + i % kPassVectors * kFloats);
     }
   });
+}
+
+int find_peaks(const std::int32_t* above, const std::int32_t* row, const std::int32_t* below, int count,
+               const std::int32_t* bars, const std::int32_t* tolerances, Passed* passed) {
+  const auto ints = [](const std::int32_t* from) { return Ints::load_unaligned(from); };
+  Passed* next = passed;
+  for (int first = 0; first < count * kPanelFilters; first += 64) {
+    std::uint64_t bits = 0;  // one for each filter at each of four positions
+    LEVAN_UNROLL
+    for (int bit = 0; bit < 64; bit += kFloats) {
+      const int left = first + bit, right = left + kPanelFilters, filter = bit % kPanelFilters;
+      const Ints around = xsimd::max(xsimd::max(ints(above + left), ints(above + right)),
+                                     xsimd::max(ints(below + left), ints(below + right)));
+      bits |= lane_bits(ints(row + left) > xsimd::max(around - ints(tolerances + filter), ints(bars + filter))) << bit;
+    }
+    for (; bits; bits &= bits - 1) {
+      const unsigned index = first + lowest_bit(bits);
+      *next++ = {int(index / kPanelFilters), int(index % kPanelFilters)};
+    }
+  }
   return int(next - passed);
 }
 
@@ -228,6 +238,6 @@ void add_best(const float* responses, const Moves& down, const Moves& across, in
 
 }  // namespace
 
-const ByteKernels byte_kernels_table = {encode, pool, project, prefilter, dot, correlate, add_best};
+const ByteKernels byte_kernels_table = {encode, pool, project, estimate, find_peaks, dot, correlate, add_best};
 
 }  // namespace levan::LEVAN_TARGET

@@ -44,6 +44,7 @@ struct Cascade {
 
   Bar fine_bar;
   float coarse_share, coarse_slack;  // the coarse bar is this share of the fine one, less the slack
+  float coarse_tolerance;            // how far a coarse estimate may lie below its neighbours'
   float peak_slack;                  // the neighbours of a fine estimate that lacks no more than this are tried too
   Bar seed_bar;                      // for a peak's score when its parts move little
 

@@ -115,10 +115,9 @@ void Prefilter::run(const Projector& projector, const ByteMap& roots, const Byte
   const auto [cells, patches] = projector.project(roots, parts, read, arena);
   PeakFinder finder(cells, read, arena);
   std::vector<Position> positions[kPanelFilters];
-  Passed* passed = arena.take<Passed>(std::size_t(width(read) + 2 * kPanelCols) * kPanelRows * kPanelFilters);
   for (const Group& group : groups_) {
     checkpoint();
-    pass_coarse(group, tasks, patches, passed, positions);
+    pass_coarse(group, tasks, patches, arena, positions);
     for (std::size_t lane = 0; lane < group.members.size(); ++lane) {
       if (positions[lane].empty()) continue;
       const int member = group.members[lane];
@@ -130,39 +129,59 @@ void Prefilter::run(const Projector& projector, const ByteMap& roots, const Byte
   }
 }
 
-// It starts on a square of the chequerboard, so a component's windows do not depend on those that share its panel.
+// It starts on a square of the chequerboard and takes in each window's neighbours, so a component's peaks do not depend
+// on those that share its panel.
 Rect Prefilter::panel_area(const Group& group, const std::vector<Task>& tasks) const {
   Rect area{};
   for (const int member : group.members) {
     area = covering(area, shifted(tasks[member].area, -entries_[member].lead.y, -entries_[member].lead.x));
   }
-  if (!is_empty(area)) area.left -= (area.top + area.left) & 1;
+  if (is_empty(area)) return area;
+  area = grown(area, 1);
+  area.left -= (area.top + area.left) & 1;
   return area;
 }
 
 void Prefilter::pass_coarse(const Group& group, const std::vector<Task>& tasks, const ProjectedMap& patches,
-                            Passed* passed, std::vector<Position>* positions) const {
-  constexpr float kLargestBar = 2e9f;  // that fits 32 bits
-  std::int32_t bars[kPanelFilters];
+                            Arena& arena, std::vector<Position>* positions) const {
+  std::int32_t bars[kPanelFilters], tolerances[kPanelFilters] = {};
   std::fill_n(bars, kPanelFilters, INT32_MAX);
   for (std::size_t lane = 0; lane < group.members.size(); ++lane) {
-    positions[lane].clear();
+    const auto as_sum = [&](float response) {
+      constexpr float kLargest = 1e9f;  // so that differences fit 32 bits
+      return std::int32_t(std::max(-kLargest, std::min(kLargest, response / group.panel.units[lane])));
+    };
     const Cascade& cascade = entries_[group.members[lane]].cascade;
     const float bar = cascade.coarse_share * tasks[group.members[lane]].bar - cascade.coarse_slack;
-    const float bar_for_sums = (bar - group.panel.offsets[lane]) / group.panel.units[lane];
-    bars[lane] = std::int32_t(std::max(-kLargestBar, std::min(kLargestBar, bar_for_sums)));
+    bars[lane] = as_sum(bar - group.panel.offsets[lane]);
+    tolerances[lane] = 1 + as_sum(cascade.coarse_tolerance);  // ties pass
+    positions[lane].clear();
   }
   const Rect area = panel_area(group, tasks);
   if (is_empty(area)) return;
-  for (int top = area.top; top < area.bottom; top += kPanelRows) {
-    const int count =
-        byte_kernels().prefilter(patches.from(top, area.left), width(area), group.panel.weights, bars, passed);
-    for (const Passed* one = passed; one != passed + count; ++one) {
-      const int member = group.members[one->filter];
-      const Position root{top + one->row + entries_[member].lead.y, area.left + one->x + entries_[member].lead.x};
-      if (contains(tasks[member].area, root.y, root.x)) positions[one->filter].push_back(root);
+
+  const Arena::Mark start = arena.mark();
+  const int count = (width(area) + 1) / 2, row_size = (count + 2 * kPanelCols) * kPanelFilters;
+  std::int32_t* ring = arena.zeros<std::int32_t>(4 * std::size_t(row_size));
+  const auto sums = [&](int row) { return ring + std::size_t(row % 4) * row_size + kPanelFilters; };
+  Passed* passed = arena.take<Passed>(row_size);
+  const ByteKernels& kernels = byte_kernels();
+  static_assert(kPanelRows == 2);
+  for (int top = 0; top < height(area); top += kPanelRows) {
+    kernels.estimate(patches.from(area.top + top, area.left), count, group.panel.weights, sums(top), sums(top + 1));
+    for (int row = top - 1; top > 0 && row <= top; ++row) {
+      const int is_odd = row % 2, left_neighbour = (is_odd - 1) * kPanelFilters;
+      const int found = kernels.find_peaks(sums(row - 1) + left_neighbour, sums(row), sums(row + 1) + left_neighbour,
+                                           count, bars, tolerances, passed);
+      for (const Passed* one = passed; one != passed + found; ++one) {
+        const int member = group.members[one->filter];
+        const Position lead = entries_[member].lead;
+        const Position root{area.top + row + lead.y, area.left + 2 * one->position + is_odd + lead.x};
+        if (contains(tasks[member].area, root.y, root.x)) positions[one->filter].push_back(root);
+      }
     }
   }
+  arena.rewind(start);
 }
 
 }  // namespace levan

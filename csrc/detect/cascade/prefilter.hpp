@@ -1,6 +1,6 @@
 // Finds the few windows that are worth scoring, from linear estimates of each component's score.
 //
-// The coarse estimate, on projected patches, is taken at every second window, as on a chequerboard. Where it passes,
+// The coarse estimate, on projected patches, is taken at every second window, as on a chequerboard. Near its peaks
 // the fine estimate is taken on projected cells, and climbed to its peak.
 #pragma once
 #include <vector>
@@ -48,7 +48,7 @@ class Prefilter {
   // Where a group's panel must be applied.
   Rect panel_area(const Group& group, const std::vector<Task>& tasks) const;
   // Lists the positions that pass for each lane.
-  void pass_coarse(const Group& group, const std::vector<Task>& tasks, const ProjectedMap& patches, Passed* passed,
+  void pass_coarse(const Group& group, const std::vector<Task>& tasks, const ProjectedMap& patches, Arena& arena,
                    std::vector<Position>* positions) const;
 
   std::vector<Entry> entries_;

@@ -41,8 +41,8 @@ SURE_SCORE, NEARLY_SURE_SCORE = 0.0, -0.6
 # A voting model's goal goes no lower than this, unless its default threshold is within THRESHOLD_ROOM of that.
 LEAST_GOAL, THRESHOLD_ROOM = -0.6, 0.2
 
-COARSE_LOSS, COARSE_SLACK = 1.5, 1.7  # times the share of variance that it misses, and times the deviation of that
-PEAK_SLACK = 0.3  # in the estimate's standard deviations
+COARSE_LOSS, COARSE_SLACK = 2.0, 1.7  # times the share of variance that it misses, and times the deviation of that
+COARSE_TOLERANCE, PEAK_SLACK = 0.0, 0.7  # in the estimate's standard deviations
 CLIMBING_DEPTH = 0.3  # in deviations
 # Votes add about this to a detection's best score, and a window further below that one has little vote.
 VOTE_GAIN, VOTING_DEPTH = 0.1, 0.55
@@ -87,6 +87,7 @@ class Cascade(NamedTuple):
     fine_bar: Bar
     coarse_share: float
     coarse_slack: float
+    coarse_tolerance: float
     peak_slack: float
     seed_bar: Bar
     climbing_bar: Bar
@@ -176,6 +177,7 @@ def make_cascade(component: Component, model: Model) -> Cascade:
         fine_bar=fine_bar,
         coarse_share=max(1 - COARSE_LOSS * missed, 0.5) if fine_bar.least > 0 else 1,
         coarse_slack=COARSE_SLACK * np.sqrt(missed) * fine_deviation,
+        coarse_tolerance=COARSE_TOLERANCE * fine_deviation,
         peak_slack=PEAK_SLACK * fine_deviation,
         seed_bar=bar(SEED_SHARE, LEAST_SEED),
         climbing_bar=bar(CLIMBING_SHARE, LEAST_CLIMBING),
