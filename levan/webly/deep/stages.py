@@ -145,9 +145,8 @@ class DeepStages:
 
         def split(example: Example) -> Example:
             encoding = self._see_one(example).view.encoding
-            return replace(
-                example, instances=tuple(i for whole in example.instances for i in splitter.split(encoding, whole))
-            )
+            pieces = (piece for whole in example.instances for piece in splitter.split(encoding, whole))
+            return replace(example, instances=tuple(pieces))
 
         return [split(each) if each.instances else each for each in examples]
 
