@@ -20,7 +20,8 @@ seeds = st.integers(0, 2**32 - 1)
 shapes = st.tuples(st.integers(24, 110), st.integers(24, 110))
 BORDER = 16
 OPEN, SHUT = Bar(-1e6, 0, 1e6), Bar(1e6, 0, 0)
-EVERYWHERE = {"fine_bar": OPEN, "coarse_share": 1, "seed_bar": OPEN, "climbing_bar": OPEN, "climbing_depth": 1e6}
+EVERYWHERE = {"fine_bar": OPEN, "coarse_share": 1, "coarse_tolerance": 1e6}
+EVERYWHERE |= {"seed_bar": OPEN, "climbing_bar": OPEN, "climbing_depth": 1e6}
 
 
 def blotches(rng, shape):
