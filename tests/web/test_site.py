@@ -116,6 +116,7 @@ def test_other_options_of_one_concept_reach_no_other(tmp_path):
     (tmp_path / "list.txt").write_text("bay horse\ngrey horse")
     options = LearnOptions([f"--phrases={tmp_path / 'list.txt'}"])
     assert f"--phrases={tmp_path / 'list.txt'}" in options.for_run("horse", "noun", "hog", "")
+    assert f"--background={tmp_path}" in options.for_run("horse", "noun", "deep", "", str(tmp_path))
     with pytest.raises(levan.InputError, match="not about 'cat'"):
         options.for_run("cat", "noun", "hog", "")
     with pytest.raises(levan.InputError, match="--boxes belongs to one concept"):
@@ -125,7 +126,7 @@ def test_other_options_of_one_concept_reach_no_other(tmp_path):
 def test_bad_requests_get_their_reason(site, runs, horse, tmp_path):
     save_model(tmp_path / "outside.levan")
     forms = [{"concept": ".."}, {"concept": "x" * 101}, {"concept": "horse"}]
-    for form in forms + [{"concept": "cat", name: "--help"} for name in ("pos", "features", "images")]:
+    for form in forms + [{"concept": "cat", name: "--help"} for name in ("pos", "features", "images", "background")]:
         assert site.post("/runs", data=form).status_code == 400
     for path in "/runs/../model", "/runs/%2E%2E/model", "/runs/horse/report":
         assert site.get(path).status_code == 404
@@ -145,7 +146,7 @@ def test_bad_corrections_change_nothing(site, runs, horse):
     assert not (runs.folder / "horse" / "corrections.json").exists()
 
 
-def test_bundled_detectors_of_both_kinds_are_offered(site, photo):
+def test_bundled_detectors_are_offered(site, photo):
     assert "bundled/horse" in site.get("/runs").json["detectors"]
     assert site.post("/detect?detector=bundled/horse", data=photo("any", 0)[0]).json["is_calibrated"]
 

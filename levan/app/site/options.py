@@ -32,12 +32,14 @@ class LearnOptions:
         self.phrases: Path | None = known.phrases
         self.features: str = known.features
 
-    def for_run(self, concept: str, pos: str, features: str, images: str) -> list[str]:
-        """The options for one run. `images` is a folder that was named for this concept, if any was."""
+    def for_run(self, concept: str, pos: str, features: str, images: str = "", background: str = "") -> list[str]:
+        """The options for one run. `images` and `background` are the folders that were typed for it, if any."""
         options = [*self._others, *(() if features == FEATURES[0] else ("--features", features))]
+        if missing := [folder for folder in (images, background) if folder and not Path(folder).is_dir()]:
+            raise InputError(f"there is no folder {missing[0]}")
+        if background:
+            options.append(f"--background={background}")
         if images:
-            if not Path(images).is_dir():
-                raise InputError(f"there is no folder {images}")
             return [*options, f"--images={images}"]
         if self.phrases:
             if not _mostly_name(concept, [phrase for phrase, _ in read_phrases(self.phrases)], self.phrases.stem):

@@ -42,6 +42,7 @@ class Request:
     asked: float
     features: str = FEATURES[0]
     images: str = ""
+    background: str = ""
     relearn: bool = False
     format: int = FORMAT
 
@@ -91,22 +92,24 @@ class Runs:
         except FileNotFoundError:
             return []
 
-    def add(self, concept: str, pos: str = "noun", features: str = FEATURES[0], images: str = "") -> str:
+    def add(
+        self, concept: str, pos: str = "noun", features: str = FEATURES[0], images: str = "", background: str = ""
+    ) -> str:
         """Queues a concept, unless it is learned or under way already, and gives its run's name."""
         concept = checked(concept, "the concept")
         for what, value, choices in ("part of speech", pos, TAGS), ("features", features, FEATURES):
             if value not in choices:
                 raise InputError(f"the {what} must be one of {', '.join(choices)}")
-        images = os.path.abspath(os.path.expanduser(images.strip())) if images.strip() else ""  # noqa: PTH100, PTH111
-        self.options.for_run(concept, pos, features, images)
+        folders = [os.path.abspath(os.path.expanduser(text)) if text else "" for text in (images, background)]  # noqa: PTH100, PTH111
+        self.options.for_run(concept, pos, features, *folders)
         name = ".".join([safe_name(concept), *(each for each in (pos, features) if each not in ("noun", FEATURES[0]))])
         with self._changed:
             known = self._read(name)
             if known and (known.is_busy or self.model(name)):
-                if not known.pos or known.images != images:
+                if not known.pos or [known.images, known.background] != folders:
                     raise InputError(f"there is a run {name} from other photos; delete it to learn it anew")
             else:
-                self._queue(name, Request(concept, pos, "queued", time.time(), features, images))
+                self._queue(name, Request(concept, pos, "queued", time.time(), features, folders[0], folders[1]))
         return name
 
     def learn_again(self, name: str) -> None:
@@ -202,7 +205,9 @@ class Runs:
         if request.relearn:
             arguments = ["relearn", str(folder)]
         else:
-            options = self.options.for_run(request.concept, request.pos, request.features, request.images)
+            options = self.options.for_run(
+                request.concept, request.pos, request.features, request.images, request.background
+            )
             arguments = ["learn", *options, "--out", str(folder), "--", request.concept]
         with (folder / LOG).open("wb") as log:
             return subprocess.Popen(

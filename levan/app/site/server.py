@@ -52,7 +52,8 @@ def _add_runs(app: Flask, runs: Runs) -> None:
     def add_run() -> Json:
         field = request.form.get
         features = field("features", runs.options.features)
-        return {"name": runs.add(field("concept", ""), field("pos", "noun"), features, field("images", ""))}
+        folders = (field(name, "").strip() for name in ("images", "background"))
+        return {"name": runs.add(field("concept", ""), field("pos", "noun"), features, *folders)}
 
     @app.get("/runs/<name>")
     def show_run(name: str) -> Json:

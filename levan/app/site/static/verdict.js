@@ -26,6 +26,7 @@ export function verdictElements({ verdict, earlier_verdict: earlier }) {
   const tiles = FIGURES.filter(({ name }) => verdict[name] !== null).map(({ name, title, text, better }) =>
     make("div", {}, make("b", {}, text(verdict[name])), title, change(verdict[name], before?.[name], text, better)),
   );
-  const basis = `On ${counted(verdict.n_photos, "photo")} and ${counted(verdict.n_background, "background photo")} that it did not train on.`;
+  const background = verdict.n_background ? ` and ${counted(verdict.n_background, "background photo")}` : "";
+  const basis = `On ${counted(verdict.n_photos, "photo")}${background} that it did not train on.`;
   return [make("div", { className: "figures" }, grade, ...tiles), make("small", { className: "quiet" }, basis), advice];
 }
