@@ -19,7 +19,7 @@ def trials(scores, alarms, n_background=50, shrunk_box=BOX):
     photos, background = ([Example(Photo(f"{index}.jpg")) for index in range(n)] for n in (len(scores), n_background))
     best, shrunk = (np.array([[*box, score] for score in scores]) for box in (BOX, shrunk_box))
     rows = np.array([[*BOX, score, index] for index, score in enumerate(alarms)]).reshape(-1, 6)
-    return Trials(photos, background, best, shrunk, rows)
+    return Trials(photos, background, np.zeros(len(photos), bool), best, shrunk, rows)
 
 
 def test_the_figures_count_what_passes_the_threshold():
@@ -41,6 +41,11 @@ def test_the_figures_count_what_passes_the_threshold():
 def test_a_poor_verdict_says_what_to_try(outcome, advice):
     verdict = give_verdict(MODEL, outcome)
     assert verdict.grade == "poor" and advice in " ".join(verdict.advice)
+
+
+def test_product_shots_alone_are_never_good():
+    verdict = give_verdict(MODEL, replace(trials([1] * 20, []), is_product_shot=np.ones(20, bool)))
+    assert (verdict.grade, verdict.found) == ("fair", 1) and "plain backdrop" in verdict.advice[0]
 
 
 def test_too_few_photos_give_no_grade_and_no_confidences():

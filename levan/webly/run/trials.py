@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from levan.arrays import Bytes, Floats
+from levan.arrays import Bools, Bytes, Floats
 from levan.dpm.detection.detections import Detections
 from levan.dpm.detection.detector import Detector
 from levan.dpm.model import Model
@@ -19,6 +19,8 @@ from levan.images.loading import load_image
 from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import digest
+from levan.webly.collecting import GLANCE_SIDE
+from levan.webly.hog.augmenting import has_plain_backdrop
 from levan.webly.run.results import Example
 from levan.webly.sources import digests
 from levan.webly.stages import Context
@@ -46,6 +48,7 @@ class Trials:
 
     photos: Sequence[Example]
     background: Sequence[Example]
+    is_product_shot: Bools
     best: Floats
     best_shrunk: Floats
     alarms: Floats
@@ -84,7 +87,8 @@ def run_trials(model: Model, photos: Sequence[Example], background: Sequence[Exa
         return [best[:, 0], best[:, 1], np.concatenate([np.zeros((0, 6)), *rows])]
 
     key = digest(model, *(digests(each.photo for each in group) for group in (photos, background)), context.seed)
-    return Trials(photos, background, *context.store.cached("trials", key, compute))
+    is_plain = np.array([has_plain_backdrop(load_image(each.photo.path, GLANCE_SIDE)) for each in photos], bool)
+    return Trials(photos, background, is_plain, *context.store.cached("trials", key, compute))
 
 
 def _plain(pixels: Bytes) -> Bytes:

@@ -15,7 +15,9 @@ PREVALENCE = 1 / 3  # confidences are for a set of photos of which this share sh
 RANKING_ODDS = 19  # background photos to each of the concept, in the verdict's score
 AMPLE_BACKGROUND = 50  # photos
 MIN_TO_JUDGE = 5  # photos of the concept
-GOOD, FAIR = 0.6, 0.3  # the least scores
+PRODUCT_SHOT_CREDIT = 1 / 3  # finding an object on a plain backdrop says little of finding one in a scene
+MANY_PRODUCT_SHOTS = 0.3
+GOOD, FAIR = 0.75, 0.3  # the least scores
 MANY_FALSE_ALARMS, FEW_FOUND, UNSTEADY = 0.1, 0.6, 0.65
 SHOWN = 24
 
@@ -61,7 +63,7 @@ def give_verdict(model: Model, trials: Trials) -> Verdict:
     if n_photos >= MIN_TO_JUDGE:
         grade = "good" if verdict.score >= GOOD else "fair" if verdict.score >= FAIR else "poor"
         verdict = replace(verdict, grade=grade)
-    return replace(verdict, advice=_advice(verdict, model))
+    return replace(verdict, advice=_advice(verdict, model, trials))
 
 
 def _shrunk_detections(trials: Trials) -> tuple[Floats, Bools]:
@@ -71,24 +73,34 @@ def _shrunk_detections(trials: Trials) -> tuple[Floats, Bools]:
 
 
 def _score(trials: Trials) -> float:
-    """The average precision on the shrunk photos, among RANKING_ODDS times as many background photos."""
+    """The average precision on the shrunk photos, among RANKING_ODDS times as many background photos.
+
+    It is scaled by the mean credit of the photos, which is less for product shots.
+    """
     scores, is_right = _shrunk_detections(trials)
     hits = np.sort(scores[is_right])[::-1]
     wrong_ahead = (scores[~is_right] > hits[:, None]).sum(axis=1)
     alarm_weight = RANKING_ODDS * len(trials.photos) / max(len(trials.background), 1)
     alarms_ahead = alarm_weight * (trials.alarms[:, 4] > hits[:, None]).sum(axis=1)
     hits_so_far = np.arange(1, len(hits) + 1)
-    return float((hits_so_far / (hits_so_far + wrong_ahead + alarms_ahead)).sum() / max(len(trials.photos), 1))
+    precisions = hits_so_far / (hits_so_far + wrong_ahead + alarms_ahead)
+    credit = np.where(trials.is_product_shot, PRODUCT_SHOT_CREDIT, 1)
+    return float(precisions.sum() * credit.sum() / max(len(trials.photos), 1) ** 2)
 
 
 def _with_detection(example: Example, row: Floats) -> Example:
     return replace(example, instances=(Instance(as_box(row[:4]), float(row[4])),) if row[4] > LEAST_SCORE else ())
 
 
-def _advice(verdict: Verdict, model: Model) -> tuple[str, ...]:
+def _advice(verdict: Verdict, model: Model, trials: Trials) -> tuple[str, ...]:
     is_weak = verdict.grade in ("fair", "poor")
     is_noisy = (verdict.false_alarms or 0) > MANY_FALSE_ALARMS
+    n_product_shots = int(trials.is_product_shot.sum())
     advice = {
+        f"{n_product_shots} of those photos have a plain backdrop, which lowers the score. Unless the photos that you "
+        "will search are such too, add some of the concept in real surroundings.": (
+            is_weak and n_product_shots > MANY_PRODUCT_SHOTS * verdict.n_photos
+        ),
         "Give more photos: one in eight is kept back, and a verdict needs five of those.": verdict.grade == "unknown",
         "Give some hundred photos without the concept as --background, so that false alarms can be counted.": (
             verdict.false_alarms is None
