@@ -7,64 +7,78 @@ namespace {
 
 constexpr int kOverhang = 1;  // of a window's centre, in cells
 
-// Finds the peaks of fine filters' responses on one level, taking as few responses as it can.
+// Finds the peaks of fine filters' responses on one level, taking as few responses as it can. Its lists are filled
+// without branches, since which positions pass cannot be predicted.
 class PeakFinder {
  public:
-  PeakFinder(ProjectedMap cells, Rect area, Arena& arena) : cells_(cells), responses_(area, kNever, arena) {}
+  PeakFinder(ProjectedMap cells, Rect area, Arena& arena) : cells_(cells), stride_(width(area)) {
+    const std::size_t size = std::size_t(height(area)) * stride_;
+    float* responses = arena.take<float>(size);
+    std::fill_n(responses, size, kNever);
+    origin_ = responses - area.top * stride_ - area.left;
+    tried_ = arena.take<Position>(size);
+    summits_ = arena.take<Position>(size);
+  }
 
-  // The peaks above `bar` within `area` that can be reached from `positions`, by way of responses that lack at most
-  // `slack` of it. Every position that is tried is added to `positions`.
-  const std::vector<Position>& climb(const ByteFilter& filter, Rect area, float bar, float slack,
-                                     std::vector<Position>& positions) {
-    peaks_.clear();
-    for (std::size_t first = 0, end; first < positions.size(); first = end) {
-      end = positions.size();
-      respond(filter, positions, first);
-      for (std::size_t i = first; i < end; ++i) {
-        const Position at = positions[i];
-        if (!is_peak_above(bar - slack, at)) continue;
-        peaks_.push_back(at);
-        for (const auto [y, x] : beside(at)) {
-          if (!contains(area, y, x) || responses_.at(y, x) != kNever) continue;
-          responses_.at(y, x) = kPending;
-          positions.push_back({y, x});
+  // Replaces `positions` by the peaks above `bar` within `area` that can be reached from them, by way of responses that
+  // lack at most `slack` of it.
+  void climb(const ByteFilter& filter, Rect area, float bar, float slack, std::vector<Position>& positions) const {
+    Position* tried_end = std::copy(positions.begin(), positions.end(), tried_);
+    Position* summits_end = summits_;
+    for (Position *first = tried_, *end; first != tried_end; first = end) {
+      end = tried_end;
+      respond(filter, first, end);
+      const Position* first_summit = summits_end;
+      summits_end = copy_peaks(first, end, bar - slack, summits_end);
+      for (const Position* summit = first_summit; summit != summits_end; ++summit) {
+        for (const Position at : beside(*summit)) {
+          const bool is_new = (at.y >= area.top) & (at.y < area.bottom) & (at.x >= area.left) & (at.x < area.right) &
+                              (*response(at) == kNever);
+          *response(at) = std::max(*response(at), kPendingIf[is_new]);
+          *tried_end = at;
+          tried_end += is_new;
         }
       }
     }
-    const auto is_surpassed = [&](Position at) { return !is_peak_above(bar, at); };
-    peaks_.erase(std::remove_if(peaks_.begin(), peaks_.end(), is_surpassed), peaks_.end());
-    for (const auto [y, x] : positions) responses_.at(y, x) = kNever;
-    return peaks_;
+    positions.assign(summits_, copy_peaks(summits_, summits_end, bar, summits_));
+    for (const Position* at = tried_; at != tried_end; ++at) *response(*at) = kNever;
   }
 
  private:
-  static constexpr float kPending = std::numeric_limits<float>::lowest();
+  static constexpr float kPendingIf[2] = {kNever, std::numeric_limits<float>::lowest()};
 
-  // At the positions from `first` on. A fine filter starts one cell before the root.
-  void respond(const ByteFilter& filter, const std::vector<Position>& positions, std::size_t first) {
-    constexpr int kBatch = 64;
+  float* response(Position at) const { return origin_ + at.y * stride_ + at.x; }
+
+  // A fine filter starts one cell before the root.
+  void respond(const ByteFilter& filter, const Position* first, const Position* end) const {
+    constexpr std::ptrdiff_t kBatch = 64;
     const std::uint8_t* corners[kBatch];
     float values[kBatch];
-    for (; first < positions.size(); first += kBatch) {
-      const Position* batch = &positions[first];
-      const int count = int(std::min<std::size_t>(kBatch, positions.size() - first));
-      for (int i = 0; i < count; ++i) corners[i] = cells_.cell(batch[i].y - 1, batch[i].x - 1);
+    for (int count; first != end; first += count) {
+      count = int(std::min(kBatch, end - first));
+      for (int i = 0; i < count; ++i) corners[i] = cells_.cell(first[i].y - 1, first[i].x - 1);
       filter.respond(corners, count, cells_.row_stride, values);
-      for (int i = 0; i < count; ++i) responses_.at(batch[i].y, batch[i].x) = values[i];
+      for (int i = 0; i < count; ++i) *response(first[i]) = values[i];
     }
   }
 
-  bool is_peak_above(float bar, Position at) const {
-    float best = bar;
-    for (int y = at.y - 1; y <= at.y + 1; ++y) {
-      for (int x = at.x - 1; x <= at.x + 1; ++x) best = std::max(best, responses_.at(y, x));
+  // Copies the positions whose response is at least `bar` and that of each neighbour. Returns the end of the copies.
+  Position* copy_peaks(const Position* first, const Position* end, float bar, Position* peaks) const {
+    const auto row_best = [](const float* centre) { return std::max(std::max(centre[-1], centre[1]), centre[0]); };
+    for (; first != end; ++first) {
+      const float* centre = response(*first);
+      const float best =
+          std::max(std::max(row_best(centre - stride_), row_best(centre + stride_)), std::max(row_best(centre), bar));
+      *peaks = *first;
+      peaks += *centre >= best;
     }
-    return responses_.at(at.y, at.x) >= best;
+    return peaks;
   }
 
   ProjectedMap cells_;
-  ScoreMap responses_;  // kNever where none has been taken
-  std::vector<Position> peaks_;
+  std::ptrdiff_t stride_;
+  float* origin_;  // of the responses, which are kNever where none has been taken
+  Position *tried_, *summits_;
 };
 
 }  // namespace
@@ -113,7 +127,7 @@ void Prefilter::run(const Projector& projector, const ByteMap& roots, const Byte
   }
 
   const auto [cells, patches] = projector.project(roots, parts, read, arena);
-  PeakFinder finder(cells, read, arena);
+  const PeakFinder finder(cells, read, arena);
   std::vector<Position> positions[kPanelFilters];
   for (const Group& group : groups_) {
     checkpoint();
@@ -123,8 +137,8 @@ void Prefilter::run(const Projector& projector, const ByteMap& roots, const Byte
       const int member = group.members[lane];
       const Entry& entry = entries_[member];
       const float bar = tasks[member].bar + entry.fine_at_zero;
-      const auto& peaks = finder.climb(entry.fine, tasks[member].area, bar, entry.cascade.peak_slack, positions[lane]);
-      if (!peaks.empty()) report(member, peaks);
+      finder.climb(entry.fine, tasks[member].area, bar, entry.cascade.peak_slack, positions[lane]);
+      if (!positions[lane].empty()) report(member, positions[lane]);
     }
   }
 }

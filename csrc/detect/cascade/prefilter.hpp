@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "detect/cascade/projection.hpp"
-#include "detect/score_map.hpp"
 
 namespace levan {
 

@@ -29,15 +29,16 @@ MOVE_COST = 0.3  # in a part's deviations: it tends to make moves that cost abou
 TEMPERATURES = 1, 4  # times MOVE_COST, of the soft maxima over a part's moves that predict its deformation gain
 
 # The bars of the stages; see csrc/detect/cascade/cascade.hpp. An object's fine estimate is about 0.65 of its score's
-# excess over the mean score, and seldom under 0.44 of it. Each bar is such a share.
-FINE_SHARE, SEED_SHARE, CLIMBING_SHARE = 0.44, 0.52, 0.62
-SLACK = 1.5  # in deviations: no bar lies nearer than this to the goal
+# excess over the mean score, and seldom under FINE_SHARE of it. That share grows, within SHARE_RANGE, as the estimate's
+# standard deviation rises above its usual multiple of the component's deviation.
+FINE_SHARE, SHARE_SLOPE, USUAL_RATIO, SHARE_RANGE = 0.44, 0.14, 1.2, (0.4, 0.6)
+FINE_SLACK, SEED_SLACK, CLIMBING_SLACK = 1.5, 3.5, 2.2  # in deviations
 # The least bars, which bound the work at low thresholds. The first is in the estimate's own standard deviations, and
 # the others lie so many deviations above it.
 LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.55, 0.4, 1.0
-# They yield for a model to which photos look like its object: to their shares for the first of these scores, and to
-# their slack for the second.
-SURE_SCORE, NEARLY_SURE_SCORE = 0.0, -0.6
+# They yield for a model to which photos look like its object. None exceeds its share of the excess of SURE_SCORE, and
+# the first stays FINE_SLACK under that of NEARLY_SURE_SCORE.
+SURE_SCORE, NEARLY_SURE_SCORE, SEED_SHARE, CLIMBING_SHARE = 0.0, -0.6, 0.52, 0.62
 # A voting model's goal goes no lower than this, unless its default threshold is within THRESHOLD_ROOM of that.
 LEAST_GOAL, THRESHOLD_ROOM = -0.6, 0.2
 
@@ -159,15 +160,15 @@ def make_cascade(component: Component, model: Model) -> Cascade:
     missed = max(1 - coarse_variance / fine_variance, 0.01) if fine_variance else 1
 
     highest_mean = mean_score + component.bias.max()
-    slack, fine_deviation = SLACK * deviation, np.sqrt(fine_variance)
+    fine_deviation = np.sqrt(fine_variance)
 
-    def bar(share: float, least_deviations: float) -> Bar:
-        above = least_deviations * deviation
-        least = LEAST_ESTIMATE * fine_deviation + above
-        most = min(share * (SURE_SCORE - highest_mean), NEARLY_SURE_SCORE - highest_mean - slack + above)
-        return Bar(min(least, most), share, slack)
+    def least_bar(deviations_above: float, share: float) -> float:
+        nearly_sure = NEARLY_SURE_SCORE - highest_mean - FINE_SLACK * deviation
+        usual = min(LEAST_ESTIMATE * fine_deviation, nearly_sure) + deviations_above * deviation
+        return float(min(usual, share * (SURE_SCORE - highest_mean)))
 
-    fine_bar = bar(FINE_SHARE, 0)
+    fine_share = np.clip(FINE_SHARE + SHARE_SLOPE * (fine_deviation / deviation - USUAL_RATIO), *SHARE_RANGE)
+    fine_bar = Bar(least_bar(0, fine_share), fine_share, FINE_SLACK * deviation)
     return Cascade(
         fine,
         coarse,
@@ -179,8 +180,8 @@ def make_cascade(component: Component, model: Model) -> Cascade:
         coarse_slack=COARSE_SLACK * np.sqrt(missed) * fine_deviation,
         coarse_tolerance=COARSE_TOLERANCE * fine_deviation,
         peak_slack=PEAK_SLACK * fine_deviation,
-        seed_bar=bar(SEED_SHARE, LEAST_SEED),
-        climbing_bar=bar(CLIMBING_SHARE, LEAST_CLIMBING),
+        seed_bar=Bar(least_bar(LEAST_SEED, SEED_SHARE), 1, SEED_SLACK * deviation),
+        climbing_bar=Bar(least_bar(LEAST_CLIMBING, CLIMBING_SHARE), 1, CLIMBING_SLACK * deviation),
         climbing_depth=CLIMBING_DEPTH * deviation,
         voting_depth=VOTING_DEPTH if model.voting else 0,
     )
