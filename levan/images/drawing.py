@@ -21,7 +21,7 @@ def class_colour(class_id: int) -> tuple[int, ...]:
     """The RGB colour of a class, light enough for black text."""
     if class_id < len(_FIRST_COLOURS):
         return ImageColor.getrgb(_FIRST_COLOURS[class_id])
-    return ImageColor.getrgb(f"hsl({class_id * _GOLDEN_ANGLE % 360:.0f}, 90%, {62 + class_id % 3 * 10}%)")
+    return ImageColor.getrgb(f"hsl({class_id * _GOLDEN_ANGLE % 360:.0f}, 90%, {68 + class_id % 3 * 8}%)")
 
 
 def draw_boxes(
