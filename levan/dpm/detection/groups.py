@@ -39,6 +39,9 @@ class ModelGroup:
         self._scanner, self._post = scanner, PostProcessor(models)
         self._voting = np.array([model.voting for model in models])
         self._finest_cells = np.array([model.finest_cell for model in models])
+        # Most photos show nothing, and the steps after a fast scan would then take a tenth as long again.
+        empty = np.zeros(0, np.float32)
+        self._nothing = Found(empty.reshape(0, 4), empty, empty.reshape(0, most_parts, 4), starts[:0], empty)
 
     def needs(self, size: tuple[int, int], options: Options) -> tuple[float, float, float]:
         """For a photo of this size: the longest side to search, and about the bytes taken once and in each thread."""
@@ -98,9 +101,15 @@ class ModelGroup:
             small, small_frame = scan(scale, own_floors, min(max_size, largest))
             placed = self._with_finer(placed, small, usual / scale, np.divide(frame, small_frame))
 
-        placed, boxes = self._post.finish(placed, frame, options.overlap, options.predict_boxes, interval)
-        lacks_voters = (votes & (last_scores > VOTER_SCORE)).any()
-        return self._accepted(placed, boxes, frame, size, options), inf if lacks_voters else last_scores.max()
+        sure_above = -inf
+        if limit is not None:
+            lacks_voters = (votes & (last_scores > VOTER_SCORE)).any()
+            sure_above = inf if lacks_voters else last_scores.max()
+        if len(placed):
+            placed, boxes = self._post.finish(placed, frame, options.overlap, options.predict_boxes, interval)
+            if (placed.scores > targets[placed.models]).any():
+                return self._accepted(placed, boxes, frame, size, options), sure_above
+        return self._nothing, sure_above
 
     def _scales(self, size: tuple[int, int], options: Options) -> tuple[float, dict[float, list[int]]]:
         """The usual scale, and each finer one with the models that need it."""
