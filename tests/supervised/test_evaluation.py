@@ -105,7 +105,9 @@ def test_the_plot_is_an_image_and_the_repr_is_short(result):
 @pytest.mark.parametrize("min_size", [None, 30])
 def test_precision_and_recall_are_those_of_the_default_detections(shared, min_size):
     samples = levan.read_dataset(shared / "data/voc2007", "trainval")[:12]
-    detector = levan.Detector([replace(levan.load("person").models[0], max_confidence=0.6, threshold=-0.7)])
+    detector = levan.Detector(
+        [replace(levan.load("person").models[0], calibration=(3.6, -0.8), max_confidence=0.6, threshold=-0.7)]
+    )
     found = list(detector.detect_many([sample.image for sample in samples], min_size=min_size))
     ranked, default = (levan.evaluate(each, samples, min_size=min_size)["person"] for each in (detector, found))
     assert len(default.scores) == ranked.is_shown.sum() < len(ranked.scores)
