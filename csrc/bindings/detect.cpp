@@ -75,6 +75,7 @@ Cascade as_cascade(py::handle object, FeatureMap root, Reader& reader) {
           number("mean_score"),
           number("vote_gain"),
           number("least_goal"),
+          number("most_goal"),
           bar("fine_bar"),
           number("coarse_share"),
           number("coarse_slack"),

@@ -53,13 +53,13 @@ def test_depends_on_neither_threads_nor_other_models(horses):
     assert_array_equal(found.boxes[found.labels == "horse"], expected.boxes)
 
 
-def test_a_threshold_just_below_an_objects_score_still_finds_it(horses):
-    detector, found = levan.load("horse"), []
-    for path in horses:
-        for score in detector.detect(path, threshold=-0.3, fast=True).scores[:1]:
-            found.append(detector.detect(path, threshold=score - 0.05, fast=True).scores.max(initial=-9) - score)
-    assert len(found) >= 8
-    assert np.mean(np.abs(found) < 0.02) >= 0.9
+@pytest.mark.parametrize("source", ["horse", "reference/models/horse_final.mat"])
+def test_a_threshold_above_the_default_only_shortens_the_list(shared, horses, source):
+    detector = levan.load(shared / source if "/" in source else source)
+    usual = [detector.detect(path, fast=True).scores for path in horses[:8]]
+    higher = np.median(np.concatenate(usual))
+    for path, scores in zip(horses, usual, strict=False):
+        assert_array_equal(detector.detect(path, threshold=higher, fast=True).scores, scores[scores > higher])
 
 
 def ring(side, box):

@@ -43,7 +43,8 @@ class CascadeScanner : public Scanner {
 
     Aim aim(const Query& query) const {
       const Bounds& bounds = query.bounds[model];
-      return {bounds.threshold, std::max({bounds.threshold, bounds.target - cascade.vote_gain, cascade.least_goal})};
+      const float goal = std::max({bounds.threshold, bounds.target - cascade.vote_gain, cascade.least_goal});
+      return {bounds.threshold, std::min(goal, cascade.most_goal)};
     }
   };
   struct ByteChain : Chain {

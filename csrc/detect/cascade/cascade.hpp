@@ -38,9 +38,9 @@ struct Cascade {
   FeatureMap
       coarse;  // over the fewest patches that cover the root; a spare row or column lies before it, two around it
 
-  float mean_score;  // in photos, less the bias
-  float vote_gain;   // how far the goal lies below the query's target, though never below its threshold
-  float least_goal;  // nor below this
+  float mean_score;             // in photos, less the bias
+  float vote_gain;              // how far the goal lies below the query's target, though never below its threshold
+  float least_goal, most_goal;  // which overrule both
 
   Bar fine_bar;
   float coarse_share, coarse_slack;  // the coarse bar is this share of the fine one, less the slack

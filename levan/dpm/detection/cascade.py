@@ -29,10 +29,10 @@ MOVE_COST = 0.3  # in a part's deviations: it tends to make moves that cost abou
 TEMPERATURES = 1, 4  # times MOVE_COST, of the soft maxima over a part's moves that predict its deformation gain
 
 # The bars of the stages; see csrc/detect/cascade/cascade.hpp. An object's fine estimate is about 0.65 of its score's
-# excess over the mean score, and seldom under FINE_SHARE of it. That share grows, within SHARE_RANGE, as the estimate's
-# standard deviation rises above its usual multiple of the component's deviation.
-FINE_SHARE, SHARE_SLOPE, USUAL_RATIO, SHARE_RANGE = 0.44, 0.14, 1.2, (0.4, 0.6)
-FINE_SLACK, SEED_SLACK, CLIMBING_SLACK = 1.5, 3.5, 2.2  # in deviations
+# excess over the mean score, and seldom under Rules.fine_share of it. That share grows, within SHARE_RANGE, as the
+# estimate's standard deviation rises above its usual multiple of the component's deviation.
+SHARE_SLOPE, USUAL_RATIO, SHARE_RANGE = 0.14, 1.2, (0.4, 0.6)
+FINE_SLACK = 1.5  # in deviations
 # The least bars, which bound the work at low thresholds. The first is in the estimate's own standard deviations, and
 # the others lie so many deviations above it.
 LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.55, 0.4, 1.0
@@ -44,9 +44,26 @@ LEAST_GOAL, THRESHOLD_ROOM = -0.6, 0.2
 
 COARSE_LOSS, COARSE_SLACK = 2.0, 1.7  # times the share of variance that it misses, and times the deviation of that
 COARSE_TOLERANCE, PEAK_SLACK = 0.0, 0.7  # in the estimate's standard deviations
-CLIMBING_DEPTH = 0.3  # in deviations
-# Votes add about this to a detection's best score, and a window further below that one has little vote.
-VOTE_GAIN, VOTING_DEPTH = 0.1, 0.55
+
+
+class Rules(NamedTuple):
+    """The settings that depend on whether a model's windows vote. Those from `seed_slack` on are in deviations."""
+
+    vote_gain: float
+    voting_depth: float
+    fine_share: float
+    seed_slack: float
+    climbing_slack: float
+    climbing_depth: float
+
+
+# A detection that needs votes has many windows to be found by, but needs the lesser ones too.
+WITH_VOTES = Rules(
+    vote_gain=0.1, voting_depth=0.55, fine_share=0.44, seed_slack=3.5, climbing_slack=2.2, climbing_depth=0.3
+)
+WITHOUT_VOTES = Rules(
+    vote_gain=0, voting_depth=0, fine_share=0.41, seed_slack=2.5, climbing_slack=1.5, climbing_depth=0.8
+)
 
 
 class FoldedComponent(NamedTuple):
@@ -85,6 +102,7 @@ class Cascade(NamedTuple):
     mean_score: float
     vote_gain: float
     least_goal: float
+    most_goal: float
     fine_bar: Bar
     coarse_share: float
     coarse_slack: float
@@ -145,7 +163,7 @@ def _landings(component: Component, deviations: Floats, vertical: bool) -> tuple
 
 
 def make_cascade(component: Component, model: Model) -> Cascade:
-    known = statistics()
+    known, rules = statistics(), WITH_VOTES if model.voting else WITHOUT_VOTES
     folded = fold(component, known["covariance"])
     deviation = folded.deviation
     weights = folded.weights + folded.cover[..., None] * known["texture"]
@@ -167,23 +185,24 @@ def make_cascade(component: Component, model: Model) -> Cascade:
         usual = min(LEAST_ESTIMATE * fine_deviation, nearly_sure) + deviations_above * deviation
         return float(min(usual, share * (SURE_SCORE - highest_mean)))
 
-    fine_share = np.clip(FINE_SHARE + SHARE_SLOPE * (fine_deviation / deviation - USUAL_RATIO), *SHARE_RANGE)
+    fine_share = np.clip(rules.fine_share + SHARE_SLOPE * (fine_deviation / deviation - USUAL_RATIO), *SHARE_RANGE)
     fine_bar = Bar(least_bar(0, fine_share), fine_share, FINE_SLACK * deviation)
     return Cascade(
         fine,
         coarse,
         mean_score,
-        vote_gain=VOTE_GAIN if model.voting else 0,
+        vote_gain=rules.vote_gain,
         least_goal=min(LEAST_GOAL, model.threshold - THRESHOLD_ROOM) if model.voting else -np.inf,
+        most_goal=model.threshold - rules.vote_gain,  # so a higher threshold only shortens the default's list
         fine_bar=fine_bar,
         coarse_share=max(1 - COARSE_LOSS * missed, 0.5) if fine_bar.least > 0 else 1,
         coarse_slack=COARSE_SLACK * np.sqrt(missed) * fine_deviation,
         coarse_tolerance=COARSE_TOLERANCE * fine_deviation,
         peak_slack=PEAK_SLACK * fine_deviation,
-        seed_bar=Bar(least_bar(LEAST_SEED, SEED_SHARE), 1, SEED_SLACK * deviation),
-        climbing_bar=Bar(least_bar(LEAST_CLIMBING, CLIMBING_SHARE), 1, CLIMBING_SLACK * deviation),
-        climbing_depth=CLIMBING_DEPTH * deviation,
-        voting_depth=VOTING_DEPTH if model.voting else 0,
+        seed_bar=Bar(least_bar(LEAST_SEED, SEED_SHARE), 1, rules.seed_slack * deviation),
+        climbing_bar=Bar(least_bar(LEAST_CLIMBING, CLIMBING_SHARE), 1, rules.climbing_slack * deviation),
+        climbing_depth=rules.climbing_depth * deviation,
+        voting_depth=rules.voting_depth,
     )
 
 
