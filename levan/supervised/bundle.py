@@ -1,4 +1,4 @@
-"""Makes the HOG detectors that ship in the package: `python -m levan.supervised.bundle VOC2007 [CLASS ...]`."""
+"""Makes the detectors that ship in the package: `python -m levan.supervised.bundle VOC2007 [CLASS ...]`."""
 
 import argparse
 import logging
@@ -17,6 +17,7 @@ from levan.dpm.model import Model
 from levan.dpm.training.calibration import LEAST_SCORE, Outcomes, calibrated, judged
 from levan.dpm.training.context import with_context
 from levan.features import whitening
+from levan.features.kinds import KINDS
 from levan.images.identity import photo_ids
 from levan.parallel.threads import one_blas_thread
 from levan.runs.progress import show_progress, track
@@ -30,14 +31,17 @@ HIT_DROP, FALSE_ALARM_RISE = 0.32, 0.08
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description="Retrain the bundled HOG detectors on VOC2007 trainval.")
+    parser = argparse.ArgumentParser(description="Retrain the bundled detectors on VOC2007 trainval.")
     parser.add_argument("dataset", type=Path, help="the VOC2007 folder")
     parser.add_argument("classes", nargs="*", help="all 20 by default")
     parser.add_argument("--out", type=Path, default=Path("bundled"), help="the folder to write in (bundled)")
+    parser.add_argument("--features", choices=KINDS, default="hog", help="the deep ones belong in bundled/deep")
     parser.add_argument("--recalibrate", action="store_true", help="keep the weights; fit confidences and context")
     parser.add_argument("--statistics", action="store_true", help="also measure the statistics that ship again")
     parser.add_argument("--jobs", type=int, help="threads")
     arguments = parser.parse_args(argv)
+    if arguments.features != "hog" and (arguments.recalibrate or arguments.statistics):
+        parser.error("--recalibrate and --statistics are for HOG detectors")
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
     samples = read_dataset(arguments.dataset, "trainval")
@@ -45,7 +49,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         if arguments.recalibrate:
             models = recalibrate(load(arguments.classes or "voc"), samples, arguments.jobs)
         else:
-            models = list(train(samples, label=arguments.classes or None, n_jobs=arguments.jobs).models)
+            labels = arguments.classes or None
+            models = list(train(samples, label=labels, features=arguments.features, n_jobs=arguments.jobs).models)
     for model in models:
         credited = replace(model, provenance={**model.provenance, "data set": CREDIT})
         Detector([credited]).save(arguments.out / f"{model.label}.levan")

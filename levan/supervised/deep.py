@@ -16,10 +16,12 @@ from levan.dpm.training.deep.scenes import DeepSettings, Scene
 from levan.dpm.training.photos import Photo, map_photos
 from levan.errors import InputError
 from levan.features.deep.encoding import DEPTH, USUAL_SIDE, WIDEST_SHAPE, Encoding, encode, encoded_shape
+from levan.features.deep.generic import generic_scenes
 from levan.features.network import PASS_BYTES, Network
 from levan.images.boxes import areas
 from levan.parallel.threads import thread_count, thread_map
 from levan.runs.progress import track
+from levan.supervised.generic import unlike_the_objects
 from levan.supervised.options import Options, Trained
 from levan.supervised.training_set import MOST_VALIDATED, TrainingSet
 
@@ -31,9 +33,11 @@ SIZE_QUANTILES, LEAST_SIZES, WANTED_SIZES, MOST_ZOOM = (0.25, 0.5), (1.5, 3.0), 
 LEAST_AREA = 0.25  # in cells
 # One model is fitted to at most this many cells, of which this share may be in photos that do not show the label.
 MOST_CELLS, NEGATIVE_SHARE, HARD_SHARE = 600_000, 0.35, 2 / 3
+# With fewer photos that lack the label, the rest are chosen among so many generic ones.
+LEAST_NEGATIVES, GENERIC_PHOTOS = 60, 150
 FOLDS = 3
 # Memory: the share for encodings, and what a fit takes in any case and for each cell.
-STORE_SHARE, FIT_BYTES, CELL_BYTES = 0.4, 3e8, 450
+STORE_SHARE, FIT_BYTES, CELL_BYTES = 0.4, 4e8, 580
 
 
 class DeepRecipe:
@@ -46,6 +50,7 @@ class DeepRecipe:
         self._options = options
         self._settings = DeepSettings(side=choose_side(sets), mirror=options.mirror, random_state=options.random_state)
         self._store: _Encodings | None = None
+        self._generic = generic_scenes(GENERIC_PHOTOS)
 
     def __call__(self, data: TrainingSet) -> Trained:
         data = _sized(data, self._settings.side)
@@ -84,6 +89,8 @@ class DeepRecipe:
         easy = store.first_cells(others[~np.isin(others, hard)], (1 - HARD_SHARE) * negative_cells)
         chosen = np.r_[store.first_cells(holders, most_cells - negative_cells), hard, easy]
         scenes = [_scene(data, index, store[index]) for index in chosen]
+        if len(others) < LEAST_NEGATIVES:
+            scenes += unlike_the_objects(self._generic, scenes)[: LEAST_NEGATIVES - len(others)]
         return fit_model(scenes, data.label, self._settings, scene=weights, cache_bytes=FIT_BYTES / 3)
 
 

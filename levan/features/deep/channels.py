@@ -30,11 +30,11 @@ REGIONS = 4  # along each side of a box
 HEAD_OUTPUTS = 1 + REGIONS**2  # the background comes first
 
 # A map has the regions' probabilities, three powers of the object's, the leading components, and a constant.
-OBJECT_CHANNEL, LEADING = REGIONS**2, 28
+OBJECT_CHANNEL, LEADING = REGIONS**2, 60
 MAP_CHANNELS = REGIONS**2 + 3 + LEADING + 1
 SHAPE_CHANNELS = 4
 # All weights are regularised alike, so these set how freely each kind of channel's weights move.
-REGION_GAIN, OBJECT_GAIN, TOKEN_GAIN, CONSTANT_GAIN, SHAPE_GAIN = 1.5, 1.0, 0.25, 0.2, 0.125
+REGION_GAIN, OBJECT_GAIN, TOKEN_GAIN, CONSTANT_GAIN, SHAPE_GAIN = 1.5, 1.0, 0.14, 0.2, 0.25
 USUAL_LOG_SIZE = 3  # of a window, in cells
 
 
@@ -124,7 +124,7 @@ class Head:
         return _core.perceptron(inputs.reshape(rows * columns, -1), *self._layers).reshape(rows, columns, -1)
 
     def channel_map(self, inputs: Floats) -> Floats:
-        """The (rows, columns, 48) map that windows are pooled from."""
+        """The (rows, columns, 80) map that windows are pooled from."""
         values = np.empty((*inputs.shape[:2], MAP_CHANNELS), np.float32)
         values[..., : -1 - LEADING] = channel_values(self.probabilities(inputs))
         values[..., -1 - LEADING : -1] = TOKEN_GAIN * inputs[..., :LEADING]
@@ -169,7 +169,7 @@ def mirrored_regions() -> list[int]:
 
 
 def window_features(values: Floats, windows: Floats, zoom: float = 1) -> Floats:
-    """The (n, 6, 6, 52) features of windows on a channel map, given in cells. Each bin repeats the window's shape.
+    """The (n, 6, 6, 84) features of windows on a channel map, given in cells. Each bin repeats the window's shape.
 
     `zoom` is how much finer the map is than those that the model was trained on, if shapes are to count as on those.
     """

@@ -23,7 +23,7 @@ from levan.features.deep.encoding import STEPS, USUAL_SIDE
 from levan.images.boxes import clip, iou
 
 # Each object gives several positives, whose edges are moved by this share of its size. Fewer objects give more each.
-POSITIVE_JITTER, WANTED_POSITIVES, LEAST_COPIES, MOST_COPIES = 0.06, 1200, 2, 12
+POSITIVE_JITTER, WANTED_POSITIVES, LEAST_COPIES, MOST_COPIES = 0.06, 800, 2, 12
 # Box prediction learns from looser copies, and from the windows that the model finds near an object.
 LOOSE_JITTER, FOUND_A_SCENE, NEAR_OVERLAP, MOST_REGRESSED = 0.15, 15, 0.3, 6000
 LEAST_SIDE = 0.05  # of a window, in cells
@@ -43,7 +43,7 @@ def fit_model(
 ) -> Model:
     """A model that is not yet calibrated. `negatives` are more background for its head, as `head_inputs`.
 
-    `scene` comes from `scene_weights`. Besides the cache of examples it holds each scene's map, 200 bytes a cell.
+    `scene` comes from `scene_weights`. Besides the cache of examples it holds each scene's map, 320 bytes a cell.
     """
     rng = np.random.default_rng(settings.random_state)
     features = Deep(settings.side, *train_head(scenes, settings, rng, negatives), symmetric=settings.mirror)

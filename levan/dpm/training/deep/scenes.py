@@ -69,15 +69,15 @@ class DeepSettings(LatentSettings):
     noise: float = 0.7
     weight_decay: float = 1e-3
     positive_overlap: float = 0.7
-    ridge: float = 100
-    least_total_weight: float = 400
+    ridge: float = 400
+    least_total_weight: float = 150
     scene_gain: float = 0.5
 
     parts: int = 0
-    cost: float = 0.01
+    cost: float = 0.025
     positive_weight: float = 3
-    negative_overlap: float = 0.4
-    negatives_per_photo: int = 15
+    negative_overlap: float = 0.3
+    negatives_per_photo: int = 25
     root_rounds: int = 1
-    part_rounds: int = 1
+    part_rounds: int = 2
     photos_per_round: int = 60
