@@ -68,14 +68,12 @@ class Cosegmentation:
     ----------
     photos : how many are used, shared among the phrases
     without_people : whether those who ride, hold or sit on the concept are left out of it
-    clean_background : whether background that seems to show the concept is left out
     split : whether touching instances are split
     pixel_mosaics, token_mosaics : how many scenes are made by pasting instances
     """
 
     photos: int = 360
     without_people: bool = True
-    clean_background: bool = True
     split: bool = True
     pixel_mosaics: int = 80
     token_mosaics: int = 120

@@ -11,16 +11,19 @@ from levan.webly.deep.regions import Likeness, find_regions
 
 # The user vouches for a background, and what looks a little like the concept there is its best negative.
 GIVEN_LIKENESS, GENERIC_LIKENESS = 0.76, 0.6
-GIVEN_MOST_SHARE, GENERIC_MOST_SHARE = 0.1, 0.6
+GIVEN_MOST_SHARE, GENERIC_MOST_SHARE = 0.08, 0.6
 PEAK_TOKENS = 6
 HARD_SHARE = 0.7
 
 
 def seems_to_show(scenes: Sequence[Encoding], weights: Floats, likeness: Likeness, is_generic: bool) -> Bools:
     """Which scenes hold a region that is much like the concept's instances."""
-    least, most_share = (GENERIC_LIKENESS, GENERIC_MOST_SHARE) if is_generic else (GIVEN_LIKENESS, GIVEN_MOST_SHARE)
     best = np.array([max(map(likeness, find_regions(scene, weights)), default=0) for scene in scenes])
-    return np.asarray(best > max(least, np.quantile(best, 1 - most_share)))
+    if is_generic:
+        return np.asarray(best > max(GENERIC_LIKENESS, np.quantile(best, 1 - GENERIC_MOST_SHARE)))
+    suspects = best > GIVEN_LIKENESS
+    # If there are many, it is the model that is vague, and they are the negatives that it needs.
+    return np.asarray(suspects & (suspects.mean() <= GIVEN_MOST_SHARE))
 
 
 def hardest_and_others(scenes: Sequence[Encoding], weights: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -14,14 +14,16 @@ from sklearn.linear_model import LogisticRegression
 from levan.arrays import Bools, Floats
 from levan.features.deep.descriptors import descriptors, linear_scores, unit
 from levan.features.deep.encoding import Encoding
+from levan.images.segmentation import probability
 
 ROUNDS = 3
 SEED_SHARE, LEAST_SEEDS = 0.03, 3  # of a photo's tokens
 WEAKEST_SHARE = 0.2  # of the photos, which sit a round out since they may lack the concept
 # On a scale from a photo's surroundings at 0 to its seeds at 1. The tokens between the two get no label.
 OBJECT_ABOVE, SURROUNDINGS_BELOW = 0.6, 0.5
-POSITIVE_TOKENS, BACKGROUND_TOKENS, CUE_TOKENS = 4000, 8000, 12_000
+POSITIVE_TOKENS, BACKGROUND_TOKENS, CUE_TOKENS = 4000, 24_000, 12_000
 NEGATIVE_WEIGHT, RIDGE = 3, 1e-3
+EASY_CHANCE = 0.03  # in mining, a background token is drawn in proportion to this plus its chance of being mistaken
 BORDER_NEIGHBOURS, CLASS_TOKEN_WEIGHT = 5, 0.5
 PERSON_ABOVE = -0.5  # log odds
 # People are part of the concept, as of an action, unless this share of its photos show it without any.
@@ -29,19 +31,29 @@ LEAST_BARE_SHARE, BARE_BELOW, MOST_PERSON_SHARE = 0.15, 0.05, 0.5
 
 
 def cosegment(
-    photos: Sequence[Encoding], background: Sequence[Encoding], person: Floats | None, rng: np.random.Generator
+    photos: Sequence[Encoding],
+    background: Sequence[Encoding],
+    person: Floats | None,
+    rng: np.random.Generator,
+    *,
+    mine: bool = False,
 ) -> Floats:
     """The weights, bias last, that give a descriptor's log odds of showing the concept.
 
-    `person` gives the same of people, who are left out where they only ride, hold or sit on the concept.
+    `person` gives the same of people, who are left out where they only ride, hold or sit on the concept. To `mine` the
+    background keeps a small thing from growing into its usual setting, but needs a background that lacks the concept.
     """
     tokens = [descriptors(photo.codes).reshape(photo.codes[..., 0].size, -1) for photo in photos]
     count = -(-BACKGROUND_TOKENS // len(background))
     negatives = descriptors(np.concatenate([_drawn(np.vstack(tuple(each.codes)), count, rng) for each in background]))
     scores = _first_scores(photos, tokens, negatives, rng)
     is_excluded = [np.zeros(len(own), bool) for own in tokens]
+    chances = np.ones(len(negatives))
     for number in range(ROUNDS):
-        weights = _fit_to_splits(tokens, scores, is_excluded, negatives, not number, rng)
+        drawn = negatives[rng.choice(len(negatives), POSITIVE_TOKENS, p=chances / chances.sum())]
+        weights = _fit_to_splits(tokens, scores, is_excluded, drawn, not number, rng)
+        if mine:
+            chances = EASY_CHANCE + probability(linear_scores(weights, negatives).astype(float))
         scores = [linear_scores(weights, own) for own in tokens]
         if not number and person is not None:
             is_person = [linear_scores(person, own) > PERSON_ABOVE for own in tokens]
@@ -67,7 +79,7 @@ def _first_scores(
     sample = everything[rows] - everything[rows].mean(axis=0)
     fit = np.linalg.solve(sample.T @ sample + np.eye(sample.shape[1], dtype=np.float32), sample.T @ cue[rows])
     like_object = _standard(_standard(cue) + _standard(everything @ fit))
-    particular = _standard(linear_scores(_logistic(everything[rows[::2]], negatives, 1), everything))
+    particular = _standard(linear_scores(_logistic(everything[rows[::2]], negatives[::3], 1), everything))
     return np.split(particular + like_object, np.cumsum([len(own) for own in tokens])[:-1])
 
 
@@ -81,7 +93,7 @@ def _fit_to_splits(
 ) -> Floats:
     peaks = np.array([np.sort(own)[-LEAST_SEEDS:].mean() for own in scores])
     count = -(-POSITIVE_TOKENS // len(tokens))
-    positives, negatives = [], [_drawn(background, POSITIVE_TOKENS, rng)]
+    positives, negatives = [], [background]
     for index in np.flatnonzero(peaks >= np.quantile(peaks, WEAKEST_SHARE)):
         own = tokens[index]
         level = np.where(is_excluded[index], 0, _split(own, scores[index], is_first))

@@ -60,10 +60,10 @@ def learn_foreground(
     others = other_senses(photos, phrases, concept, weights)
     photos = [photo for photo, phrase in zip(photos, phrases, strict=True) if phrase not in others]
     suspects = np.zeros(len(background), bool)
-    if settings.clean_background and len(known := _largest_regions(photos, weights)):
+    if len(known := _largest_regions(photos, weights)):
         suspects = seems_to_show(background, weights, Likeness(known), is_generic)
-    if others or suspects.any():
-        weights = cosegment(photos, [background[index] for index in np.flatnonzero(~suspects)], person, rng)
+    clean = [background[index] for index in np.flatnonzero(~suspects)]
+    weights = cosegment(photos, clean, person, rng, mine=not is_generic)
     return Foreground(weights, others, np.flatnonzero(suspects), _largest_regions(photos, weights))
 
 
