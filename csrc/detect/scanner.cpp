@@ -49,7 +49,7 @@ Chain Scanner::plan(const Image& image, int interval, int step, const Query& que
 void Scanner::compute(const Image& image, Chain& chain, Arena& arena) {
   for (std::size_t l = 0; l < chain.levels.size(); ++l) {
     FeatureMap& map = chain.levels[l].features;
-    if (chain.is_needed[l]) map.data = arena.take<float>(map.size());
+    if (chain.is_needed[l] && !map.data) map.data = arena.take<float>(map.size());
   }
   compute_chain(image, chain.shape, chain.step, chain.levels, arena);
 }

@@ -15,8 +15,10 @@ struct CodeRows {
 // How many bytes after each row may be overwritten.
 constexpr int kSpareCodes = 16 * kChannels;
 
-// Whether the kernels have this pyramid's cell sizes.
-inline bool has_byte_pyramid(PyramidShape shape) { return shape.cell_size == kLargestByteCell; }
+// Whether the kernels take this image and have this pyramid's cell sizes.
+inline bool has_byte_pyramid(const Image& image, PyramidShape shape) {
+  return std::holds_alternative<Planes<std::uint8_t>>(image) && shape.cell_size == kLargestByteCell;
+}
 
 // Writes the codes of levels[l] to codes[l], unless that is null.
 void compute_byte_chain(const Planes<std::uint8_t>& image, PyramidShape shape, int chain,

@@ -160,7 +160,10 @@ def test_stiff_parts_leave_out_only_moves_that_do_not_pay(seed, stiffness):
 @given(seeds, st.floats(0.3, 0.8))
 def test_latent_queries_and_features_agree_with_the_exact_scan(seed, overlap):
     rng = np.random.default_rng(seed)
-    models, image = [Model("x", (component(rng, 2), component(rng, 3)), padding=(9, 9))], blotches(rng, (90, 100))
+    models, image = (
+        [Model("x", (component(rng, 2), component(rng, 3)), padding=(9, 9))],
+        blotches(rng, (90, 100)).astype("u1"),
+    )
     boxes = rng.uniform([0, 0, 50, 50], [30, 30, 100, 90])
     query = {"latent": True, "boxes": boxes, "overlap": overlap, "frame": (0, 0, 100, 90), "features": True}
     exact, fast = (Scanner(models, fast).scan(image, 3, **query) for fast in (False, True))
@@ -168,4 +171,4 @@ def test_latent_queries_and_features_agree_with_the_exact_scan(seed, overlap):
     assert fast.components.tolist() == exact.components.tolist()
     assert_allclose(fast.scores, exact.scores, atol=0.04)
     same = (fast.places == exact.places).all(axis=1) & (fast.shifts == exact.shifts).all(axis=(1, 2))
-    assert abs(fast.features[same].astype(int) - exact.features[same]).max(initial=0) <= 1
+    assert (fast.features[same] == exact.features[same]).all()

@@ -8,7 +8,7 @@ from numpy.testing import assert_equal
 import levan
 from levan import _core
 from levan.codebook.bags import choose_patches
-from levan.codebook.matching import Centres, Linear
+from levan.codebook.matching import Centres, QuantisedLinear
 from levan.codebook.patches import LENGTH, working_image
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
@@ -178,7 +178,10 @@ def test_saliency(rng):
 def test_matching(rng):
     width = 8 * length(rng, 64)
     points, rows = (rng.integers(0, 128, (n, width), np.uint8) for n in (length(rng, 100), length(rng, 40) - 1))
-    groups, linear = rng.integers(0, 5, len(rows)), Linear(points.view(np.int8), *np.ones((2, len(points)), np.float32))
+    groups, linear = (
+        rng.integers(0, 5, len(rows)),
+        QuantisedLinear(points.view(np.int8), *np.ones((2, len(points)), np.float32)),
+    )
     highest = [linear(rows[groups == group]).max(axis=0, initial=-np.inf) for group in range(5)]
     assert_equal(linear.highest(rows, groups, 5), highest)
     assert_equal(Centres(points).nearest(rows)[0], np.square(rows[:, None].astype(int) - points).sum(2).argmin(1))

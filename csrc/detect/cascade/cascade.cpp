@@ -51,6 +51,7 @@ class CascadeScanner : public Scanner {
     std::vector<ByteMap> maps;
     std::mutex lock;  // on the making of the codes
     bool has_codes = false;
+    bool is_exact = false;                    // whether the codes are rounded from the exact pyramid
     std::vector<std::pair<int, Seed>> seeds;  // in order of member
   };
   using Chains = std::vector<ByteChain>;
@@ -88,8 +89,13 @@ std::vector<std::vector<Placement>> CascadeScanner::search(const Image& image, i
   for (int step = 0; step < interval; ++step) {
     ByteChain& chain = chains[step];
     static_cast<Chain&>(chain) = plan(image, interval, step, query);
+    // Latent queries place the positives of training, which are few and deserve exact features.
+    chain.is_exact = query.latent || !has_byte_pyramid(image, chain.shape);
     for (std::size_t l = 0; l < chain.levels.size(); ++l) {
-      chain.maps.push_back(chain.is_needed[l] ? ByteMap(chain.levels[l].features, lasting) : ByteMap());
+      FeatureMap& features = chain.levels[l].features;
+      chain.maps.push_back(chain.is_needed[l] ? ByteMap(features, lasting) : ByteMap());
+      if (chain.is_needed[l] && query.latent && query.with_features)
+        features.data = lasting.take<float>(features.size());
     }
   }
   parallel_for(interval, threads, interrupt, [&](int step, const Checkpoint& checkpoint, Arena& arena) {
@@ -114,11 +120,10 @@ void CascadeScanner::compute_codes(const Image& image, ByteChain& chain, Arena& 
   const std::lock_guard<std::mutex> locked(chain.lock);
   if (chain.has_codes) return;
   const Arena::Mark start = arena.mark();
-  const auto* bytes = std::get_if<Planes<std::uint8_t>>(&image);
-  if (bytes && has_byte_pyramid(chain.shape)) {
+  if (!chain.is_exact) {
     std::vector<CodeRows> codes;
     for (const ByteMap& map : chain.maps) codes.push_back(map.code_rows());
-    compute_byte_chain(*bytes, chain.shape, chain.step, chain.levels, codes, arena);
+    compute_byte_chain(std::get<Planes<std::uint8_t>>(image), chain.shape, chain.step, chain.levels, codes, arena);
   } else {
     compute(image, chain, arena);
     for (std::size_t l = 0; l < chain.maps.size(); ++l) chain.maps[l].encode(chain.levels[l].features);
@@ -202,8 +207,13 @@ std::vector<Placement> CascadeScanner::score_member(int index, const Image& imag
   if (!query.with_features) return placements;
   for (Placement& placement : placements) {
     const ByteChain& chain = chains[placement.step];
-    copy_features(chain, placement,
-                  [&](int level, int y, int x, float* cell) { chain.maps[level].decode(y, x, cell); });
+    copy_features(chain, placement, [&](int level, int y, int x, float* cell) {
+      if (query.latent) {
+        std::copy_n(chain.levels[level].features.cell(y, x), kChannels, cell);
+      } else {
+        chain.maps[level].decode(y, x, cell);
+      }
+    });
   }
   return placements;
 }

@@ -95,7 +95,7 @@ Prefilter::Prefilter(const std::vector<Cascade>& cascades, Arena& arena) {
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](int a, int b) {
     const FeatureMap one = entries_[a].cascade.coarse, other = entries_[b].cascade.coarse;
-    return std::pair(one.rows, other.cols) < std::pair(other.rows, one.cols);
+    return std::pair(-one.rows, one.cols) < std::pair(-other.rows, other.cols);
   });
   for (auto first = order.begin(); first != order.end(); first += groups_.back().members.size()) {
     const std::vector<int> members(first, first + std::min<std::ptrdiff_t>(kPanelFilters, order.end() - first));
