@@ -51,7 +51,7 @@ def search_videos(
     form: Format | None,
     out: Path | None,
     draw: Path | None,
-    models: Iterable[Path],
+    models: Iterable[str],
     jobs: int | None,
     overwrite: bool,
 ) -> None:

@@ -209,7 +209,7 @@ class VideoReader:
             self.damage = self.damage or "it is damaged"
             return
         for frame in frames:
-            has_gap = None not in (last_time, frame.time) and frame.time - last_time > 1.5 / self.rate
+            has_gap = last_time is not None and frame.time is not None and frame.time - last_time > 1.5 / self.rate
             if self.damage and (has_gap or frame.pts == damaged_timestamp):
                 return
             last_time = frame.time
