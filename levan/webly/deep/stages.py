@@ -14,12 +14,14 @@ from levan.dpm.detection.interiors import mean_token
 from levan.dpm.detection.masks import token_odds
 from levan.dpm.training.deep.fitting import fit_model
 from levan.dpm.training.deep.scenes import DeepSettings, Scene
+from levan.errors import InputError
 from levan.features.deep.encoding import USUAL_SIDE, Encoding
 from levan.features.deep.generic import generic_scenes
 from levan.features.network import Network
 from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import digest
+from levan.webly.common.screening import UNREADABLE
 from levan.webly.deep.background import hardest_and_others
 from levan.webly.deep.locating import COSEGMENTED, Foreground, find_instances, learn_foreground
 from levan.webly.deep.naming import with_variations
@@ -27,7 +29,7 @@ from levan.webly.deep.phrases import judge_phrase, phrase_similarity
 from levan.webly.deep.regions import Likeness
 from levan.webly.deep.splitting import Splitter
 from levan.webly.deep.training import Seen, mosaic_scenes, photo_scenes
-from levan.webly.deep.views import Viewer
+from levan.webly.deep.views import Viewer, open_photo
 from levan.webly.pruning import phrase_fault
 from levan.webly.run.results import Example, Instance, as_box
 from levan.webly.sources import Photo, digests
@@ -41,6 +43,7 @@ LEAST_A_PHRASE = 24  # photos
 MOST_BACKGROUND, BACKGROUND_SCENES = 500, 150
 PHOTO_SCENES, CHECKED_SCENES = 180, 400
 DETECTOR = DeepSettings(epochs=3)
+USUAL_THRESHOLD = -0.2  # about what calibration gives, for runs that have no background to calibrate on
 NOT_NEEDED, NOT_THE_CONCEPT = "more than needed", "not the concept"
 
 
@@ -98,7 +101,8 @@ class DeepStages:
         return Located(kept, dropped)
 
     def train(self, examples: Sequence[Example], background: Sequence[Example]) -> Trained:
-        examples = _renumbered(examples)
+        examples = _renumbered([self._if_readable(each) for each in examples])
+        background = [self._if_readable(each) for each in background]
         corrected = [each for each in examples if each.is_checked or each.false_alarms]
         found = [each for each in examples if each.instances and not (each.is_checked or each.false_alarms)]
         seen = self._see(_in_turns(corrected)[:CHECKED_SCENES] + _in_turns(found)[:PHOTO_SCENES])
@@ -109,7 +113,7 @@ class DeepStages:
         masks, tokens = zip(*thread_map(self._interiors, shown, self._viewer.threads), strict=True)
         appearance = with_variations(Appearance(token_weights=weights), np.array(tokens), [e.phrase for e in shown])
         by_photo = {example.photo: own for example, own in zip(shown, masks, strict=True)}
-        return Trained(replace(model, appearance=appearance), examples, masks=by_photo)
+        return Trained(replace(model, appearance=appearance, threshold=USUAL_THRESHOLD), examples, masks=by_photo)
 
     def _find(self, examples: Sequence[Example]) -> tuple[Foreground, list[Floats]]:
         """The foreground model, and for each photo a row of a box and a score for each instance."""
@@ -171,6 +175,16 @@ class DeepStages:
         surfaces = clean or [each.scene for each in canvases]
         mosaics = mosaic_scenes(seen, surfaces, canvases, weights, settings, self.context.seed, self._viewer.threads)
         return [*photo_scenes(seen), *mosaics, *negatives]
+
+    def _if_readable(self, example: Example) -> Example:
+        """The other photos have been screened, and one that a person boxed has not."""
+        try:
+            if example.is_checked or example.false_alarms:
+                open_photo(example.photo)
+        except InputError as error:
+            logger.warning("skipped: %s", error)
+            return Example(example.photo, example.phrase, note=UNREADABLE)
+        return example
 
     def _interiors(self, example: Example) -> tuple[list[Bools], Floats]:
         """The masks of a photo's instances, and the mean token of the first."""

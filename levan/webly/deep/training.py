@@ -73,7 +73,7 @@ def mosaic_scenes(
 
     def of_pixels(number: int) -> Scene:
         canvas = canvases[number % len(canvases)]
-        return pixel_mosaic(canvas.scene, canvas.view.photo, choose, np.random.default_rng([seed, 1, number]))
+        return pixel_mosaic(canvas.scene, canvas.view.photo, choose, _own_random(canvas, seed, number // len(canvases)))
 
     pasted = thread_map(of_pixels, range(settings.pixel_mosaics), threads)
     scenes = [*track(pasted, "Pasting instances", settings.pixel_mosaics)]
@@ -87,7 +87,7 @@ def _chooser(seen: Sequence[Seen], weights: Floats) -> Chooser | None:
     """
     rings: tuple[list[tuple[float, Cutout]], ...] = [], []
     for each in seen:
-        rng = np.random.default_rng(int(each.view.photo.digest or "0", 16))
+        rng = _own_random(each)
         rings[each.example.is_checked].extend((rng.random(), cutout) for cutout in _cutouts(each, weights))
     found, checked = (sorted(ring, key=lambda pair: pair[0]) for ring in rings)
     checked_share = CHECKED_PASTES * min(len(checked) / 10, 1) if found else 1
@@ -99,6 +99,11 @@ def _chooser(seen: Sequence[Seen], weights: Floats) -> Chooser | None:
         return ring[np.searchsorted(places[is_checked], rng.random()) % len(ring)][1]
 
     return choose if found or checked else None
+
+
+def _own_random(seen: Seen, *numbers: int) -> np.random.Generator:
+    """Depends on the photo's content, and not on its place among the others."""
+    return np.random.default_rng([int(seen.view.photo.digest or "0", 16), *numbers])
 
 
 def _cutouts(seen: Seen, weights: Floats) -> list[Cutout]:
