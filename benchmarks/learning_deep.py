@@ -7,11 +7,10 @@ set PHOTOS. Each variant's runs go in a folder of their own below RUNS.
 """
 
 import resource
+import shutil
 import sys
 import time
 from pathlib import Path
-
-import numpy as np
 
 import levan
 from levan.images.listing import list_images
@@ -47,15 +46,24 @@ def arguments(data, concept, variant):
     return usual | changes[variant]()
 
 
-def main(data, photos, split, runs, variant, *concepts):
-    samples, precisions = levan.read_dataset(photos, split), []
-    for concept in concepts or CONCEPTS:
-        start, out = time.process_time(), Path(runs, variant, concept)
-        learned = levan.learn(concept, **arguments(Path(data), concept, variant), out=out, features="deep", n_jobs=1)
+def learned(data, runs, variant, concept):
+    """The detector's file. A variant starts from the default run's stages, and a finished run is not repeated."""
+    out, default_stages = runs / variant / concept, runs / "default" / concept / "stages"
+    if not (out / f"{concept}.levan").exists():
+        if variant != "default" and default_stages.exists():
+            shutil.copytree(default_stages, out / "stages", dirs_exist_ok=True)
+        start = time.process_time()
+        levan.learn(concept, **arguments(data, concept, variant), out=out, features="deep", n_jobs=1)
         seconds, megabytes = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        precisions.append(100 * levan.evaluate(levan.Detector(learned.models, cached=True), samples, n_jobs=1).ap)
-        print(f"{variant}, {concept}: AP {precisions[-1]:.1f}; {seconds:.0f} core-seconds, {megabytes} MB", flush=True)
-    print(f"{variant}: mean AP {np.mean(precisions):.1f}")
+        print(f"{variant}, {concept}: {seconds:.0f} core-seconds; {megabytes} MB at most so far", flush=True)
+    return out / f"{concept}.levan"
+
+
+def main(data, photos, split, runs, variant, *concepts):
+    files = [learned(Path(data), Path(runs), variant, concept) for concept in concepts or CONCEPTS]
+    result = levan.evaluate(levan.Detector(levan.load(files).models, cached=True), photos, split, n_jobs=1)
+    each = (f"{label} {100 * own.ap:.1f}" for label, own in result.labels.items())
+    print(f"{variant}: mean AP {100 * result.ap:.1f};", ", ".join(each))
 
 
 if __name__ == "__main__":
