@@ -21,7 +21,9 @@ from levan.webly.deep.cosegmentation import cosegment
 from levan.webly.deep.locating import learn_foreground
 from levan.webly.deep.mosaics import Cutout, token_mosaic
 from levan.webly.deep.naming import with_variations
+from levan.webly.deep.splitting import Splitter
 from levan.webly.recipe import Cosegmentation, Recipe
+from levan.webly.run.results import Instance
 
 KINDS = ["boat", "water", "grass", "wall", "rider", "kite", "bird"]
 LOOKS = dict(zip(KINDS, np.random.default_rng(0).normal(0, 16, (len(KINDS), DEPTH)), strict=True))
@@ -74,6 +76,23 @@ def test_another_sense_and_a_contaminated_background_are_noticed():
     found = learn_foreground(photos, np.repeat([*things], 12).tolist(), "boat", scenes, False, settings, rng)
     assert found.other_senses == ["flying boat"] and found.suspects.tolist() == [40, 41]
     assert token_odds(photos[-1], found.weights).max() < 0
+
+
+def test_touching_instances_are_split_and_single_ones_are_not():
+    rng = np.random.default_rng(0)
+    parts = np.kron(rng.normal(0, 10, (3, 3, DEPTH)), np.ones((2, 2, 1))) + LOOKS["boat"]
+    weights = np.r_[10 * descriptors(LOOKS["boat"]), -4].astype(np.float32)
+
+    def row_of(count):
+        codes = np.tile(LOOKS["water"], (10, 20, 1))
+        codes[2:8, 1 : 1 + 6 * count] = np.tile(parts, (1, count, 1))
+        codes = (codes + rng.normal(0, 1, codes.shape)).astype(np.int8)
+        return Encoding(codes, codes[0, 0]), Instance((0.05, 0.2, 0.05 + 0.3 * count, 0.8))
+
+    splitter = Splitter([row_of(1) for _ in range(20)], weights, rng)
+    assert len(splitter.split(*row_of(1))) == 1
+    pieces = [piece.box for piece in splitter.split(*row_of(2))]
+    assert len(pieces) == 2 and iou(pieces, [[0.05, 0.2, 0.35, 0.8], [0.35, 0.2, 0.65, 0.8]]).diagonal().min() > 0.5
 
 
 def test_a_mosaic_has_a_box_around_all_that_was_pasted():

@@ -61,9 +61,8 @@ class DeepStages:
         def score(photos: Sequence[Photo]) -> PhraseScore:
             key = digest(Network().name, digests(photos))
             look = self.context.store.cached("phrases", key, lambda: judge_phrase(photos))
-            return PhraseScore(
-                key, look.screening.reasons, look.precision, phrase_fault(len(look.tokens), look.precision)
-            )
+            fault = phrase_fault(len(look.tokens), look.precision)
+            return PhraseScore(key, look.screening.reasons, look.precision, fault)
 
         return track(thread_map(score, thumbnails, self._viewer.threads), "Pruning phrases", len(thumbnails))
 
@@ -189,10 +188,8 @@ class DeepStages:
     def _interiors(self, example: Example) -> tuple[list[Bools], Floats]:
         """The masks of a photo's instances, and the mean token of the first."""
         seen, weights = self._see_one(example), self._foreground.weights
-        encoding = seen.view.encoding
-        return seen.masks(weights), mean_token(
-            encoding, token_odds(encoding, weights), np.array(example.instances[0].box)
-        )
+        encoding, box = seen.view.encoding, np.array(example.instances[0].box)
+        return seen.masks(weights), mean_token(encoding, token_odds(encoding, weights), box)
 
     def _see(self, examples: Sequence[Example]) -> list[Seen]:
         seen = thread_map(self._see_one, examples, self._viewer.threads)
