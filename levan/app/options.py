@@ -26,6 +26,14 @@ FeaturesName = Annotated[
         help="deep is far more accurate, and needs the extra levan\\[deep].",
     ),
 ]
+BundledFeatures = Annotated[
+    str,
+    typer.Option(
+        metavar="hog|deep",
+        callback=lambda name: name and name.lower(),
+        help="Which bundled detectors a name means. deep is far more accurate, and needs the extra levan\\[deep].",
+    ),
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace files that levan did not write, or that were changed since.")
 ]
@@ -34,13 +42,13 @@ Scheduler = Annotated[
 ]
 
 
-def load_detector(model: str) -> "Detector":
+def load_detector(model: str, features: str = "hog") -> "Detector":
     """The detector that a MODEL argument names."""
     from levan.dpm.detection.detector import load
 
     if Path(model).suffix.lower() in (".jpg", ".jpeg", ".png"):
         raise InputError(f"{model} is an image; name the model first, such as person or horse.levan")
-    return load(model_files(model))
+    return load(model_files(model), features=features)
 
 
 def model_files(model: str) -> list[str]:

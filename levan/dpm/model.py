@@ -239,6 +239,9 @@ class Model:
             raise InputError("all parts of a model must have one size")
         for component in self.components:
             check_fits(component, self.features)
+        is_one_filter = [each.root.shape[:2] for each in self.components] == [(_core.WINDOW_BINS,) * 2]
+        if self.features.name != HOG.name and not is_one_filter:
+            raise InputError(f"a deep model has one component of {_core.WINDOW_BINS} x {_core.WINDOW_BINS} bins")
         if self.appearance is not None:
             self._check_appearance(self.appearance)
         _check_name("the label", self.label)

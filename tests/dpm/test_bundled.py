@@ -8,7 +8,7 @@ def test_twenty_calibrated_detectors_ship():
     detector = levan.load("voc")
     assert len(set(detector.labels)) == 20
     assert all(model.calibration and "VOC2007 trainval" in model.provenance["data set"] for model in detector.models)
-    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 5e6
+    assert sum(path.stat().st_size for path in BUNDLED.glob("*.levan")) < 5e6
     assert levan.load(["Horse", "dining table"]).labels == ("horse", "diningtable")
 
 

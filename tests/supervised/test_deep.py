@@ -10,6 +10,8 @@ from PIL import Image
 import levan
 from levan.app.commands import show
 from levan.images.boxes import iou
+from levan.supervised.deep import choose_side
+from levan.supervised.training_set import training_set
 
 KINDS = "cart", "kite"
 
@@ -51,3 +53,22 @@ def test_show_draws_and_describes_a_deep_model(detector, tmp_path, capsys):
     assert "deep features, of the photo at 448 pixels" in capsys.readouterr().out
     red, _, blue = np.array(Image.open(tmp_path / "both.png").convert("RGB"), int).T
     assert (red > blue + 100).mean() > 0.01 and (blue > red + 100).mean() > 0.01
+
+
+def test_ten_real_photos_give_a_good_detector_that_ignores_other_things(network, shared):
+    horses = levan.read_dataset(shared / "data/voc2007", "trainval")
+    detector = levan.train(horses[:10], label="horse", features="deep")
+    assert levan.evaluate(detector, horses[10:30]).ap > 0.65
+    others = sorted((shared / "data/background").iterdir())[:8]
+    assert sum(map(len, detector.detect_many(others))) <= 2
+
+
+@pytest.mark.parametrize(("object_side", "side"), [(200, 448), (70, 896), (12, 1344)])
+def test_small_objects_raise_the_resolution(object_side, side):
+    sample = levan.Sample(np.zeros((600, 1000, 3), np.uint8), [[5, 5, 5 + object_side, 5 + object_side]], ("dot",))
+    assert choose_side([training_set([sample], [(1000, 600)], "dot")]) == side
+
+
+def test_components_are_refused():
+    with pytest.raises(levan.InputError, match="one component"):
+        levan.train(drawn_samples(5, seed=0), features="deep", components=3)

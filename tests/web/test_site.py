@@ -147,7 +147,7 @@ def test_bad_corrections_change_nothing(site, runs, horse):
 
 
 def test_bundled_detectors_are_offered(site, photo):
-    assert "bundled/horse" in site.get("/runs").json["detectors"]
+    assert {"bundled/horse", "bundled deep/horse"} < set(site.get("/runs").json["detectors"])
     assert site.post("/detect?detector=bundled/horse", data=photo("any", 0)[0]).json["is_calibrated"]
 
 

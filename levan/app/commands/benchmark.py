@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Fast, Jobs, ModelName, load_detector
+from levan.app.options import BundledFeatures, Fast, Jobs, ModelName, load_detector
 from levan.errors import InputError
 from levan.parallel.threads import thread_count
 from levan.runs.progress import track
@@ -26,6 +26,7 @@ def command(
     ] = None,
     threshold: Annotated[float, typer.Option(help="Least score.")] = -1.1,
     repeats: Annotated[int, typer.Option(min=1, help="Runs for each image; the fastest counts.")] = 5,
+    features: BundledFeatures = "hog",
     fast: Fast = False,
     jobs: Jobs = None,
 ) -> None:
@@ -37,7 +38,7 @@ def command(
 
     peer = Reference(reference) if reference else None
     model = str(peer.find_model(model)) if peer else model
-    detector, threads = load_detector(model), thread_count(jobs)
+    detector, threads = load_detector(model, features), thread_count(jobs)
     ours, sizes = {}, []
     paths = find_images(images or sample_photos())
     for path in track(paths, "Timing levan"):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from levan.app.options import MODEL_HELP, Context, Dataset, Fast, Jobs, load_detector, model_files
+from levan.app.options import MODEL_HELP, BundledFeatures, Context, Dataset, Fast, Jobs, load_detector, model_files
 from levan.errors import InputError
 from levan.parallel.threads import thread_count
 
@@ -35,6 +35,7 @@ def command(
         typer.Option(metavar="DIR", help="A copy of voc-release5, or a folder of its CLASS_final.mat files."),
     ] = None,
     split: Annotated[str | None, typer.Option(help="The images to use.", show_default="test, or else val")] = None,
+    features: BundledFeatures = "hog",
     fast: Fast = False,
     context: Context = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
@@ -47,7 +48,7 @@ def command(
 
     names = [",".join(Path(name).name for name in model_files(model)) for model in models or ["voc"]]
     names = names if len(set(names)) == len(names) else models or names
-    detectors = dict(zip(names, map(load_detector, models or ["voc"]), strict=True))
+    detectors = {name: load_detector(model, features) for name, model in zip(names, models or ["voc"], strict=True)}
     labels = [label for detector in detectors.values() for label in detector.labels]
     theirs = load(_reference_models(reference, labels)) if reference else None
     boxed = read_boxed(dataset, split, actions=False)
@@ -56,7 +57,7 @@ def command(
 
     results = {}
     for name, detector in detectors.items():
-        heading = name + " fast" * fast + " context" * context
+        heading = name + " deep" * (features == "deep") + " fast" * fast + " context" * context
         results[heading] = evaluate(detector, boxed, fast=fast, context=context, n_jobs=jobs)
     if theirs:
         results[REFERENCE] = evaluate(theirs, boxed, n_jobs=jobs)

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from levan.app.options import Context, Fast, Jobs, ModelName, Overwrite, Scheduler, load_detector, model_files
+from levan.app.options import (
+    BundledFeatures,
+    Context,
+    Fast,
+    Jobs,
+    ModelName,
+    Overwrite,
+    Scheduler,
+    load_detector,
+    model_files,
+)
 from levan.app.results.formats import Format
 from levan.files.outputs import check_outputs
 from levan.parallel.cluster import use_scheduler
@@ -23,6 +33,7 @@ def command(
     confidence: Annotated[
         float | None, typer.Option(min=0, max=1, help="Least confidence, such as 0.8, in place of a threshold.")
     ] = None,
+    features: BundledFeatures = "hog",
     fast: Fast = False,
     context: Context = False,
     masks: Annotated[
@@ -63,7 +74,7 @@ def command(
     from levan.app.searching import Search
     from levan.dpm.detection.options import Keywords
 
-    detector = load_detector(model)
+    detector = load_detector(model, features)
     keywords = Keywords(
         threshold=threshold,
         confidence=confidence,

@@ -11,6 +11,7 @@ import typer
 from levan.app.options import (
     MODEL_HELP,
     Actions,
+    BundledFeatures,
     Context,
     Dataset,
     Fast,
@@ -48,6 +49,7 @@ def command(
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Plot precision against recall.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
     min_size: Annotated[int | None, typer.Option(help="Smallest object to look for, in pixels.")] = None,
+    features: BundledFeatures = "hog",
     fast: Fast = False,
     context: Context = False,
     overwrite: Overwrite = False,
@@ -65,7 +67,7 @@ def command(
         plot_format(plot)
     outputs = [(plot, "plot"), (report, "report")]
     check_outputs(outputs, inputs=[*model_files(model), dataset], overwrite=overwrite)
-    detector = Path(model) if _is_saved(model) else load_detector(model)
+    detector = Path(model) if _is_saved(model) else load_detector(model, features)
     boxed = read_boxed(dataset, split, actions)
     check_outputs(outputs, inputs=[str(sample.image) for sample in boxed.samples], overwrite=overwrite)
     if plot and not any(len(sample.boxes) for sample in boxed.samples):
@@ -96,7 +98,7 @@ def command(
 
 def _is_saved(model: str) -> bool:
     """Whether the argument names detections. A bundled detector's name wins over a folder's."""
-    from levan.dpm.files.storage import bundled_names
+    from levan.dpm.files.storage import bundled_files
 
     path = Path(model)
-    return path.suffix.lower() in _SAVED_SUFFIXES or (path.is_dir() and model not in ("voc", *bundled_names()))
+    return path.suffix.lower() in _SAVED_SUFFIXES or (path.is_dir() and model not in ("voc", *bundled_files()))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from levan.app.options import ModelName, Overwrite, load_detector, model_files
+from levan.app.options import BundledFeatures, ModelName, Overwrite, load_detector, model_files
 from levan.errors import InputError
 from levan.files.outputs import check_outputs
 from levan.files.writing import safe_name
@@ -24,6 +24,7 @@ def command(
     ] = None,
     most: Annotated[int, typer.Option(min=1, help="Draw no more components than this.")] = 60,
     overwrite: Overwrite = False,
+    features: BundledFeatures = "hog",
 ) -> None:
     """Draw a model's filters, with any parts and their deformation costs, and print what it was trained on."""
     from levan.images.saving import save_picture
@@ -32,7 +33,7 @@ def command(
 
     if out and out.suffix.lower() != ".png":
         raise InputError(f"cannot write a picture to {out}: end its name in .png")
-    models = load_detector(model).models
+    models = load_detector(model, features).models
     out = out or Path(f"{safe_name(models[0].label) + '-model' if len(models) == 1 else 'models'}.png")
     check_outputs({out: "model picture"}, inputs=model_files(model), overwrite=overwrite)
     print("\n\n".join("\n".join(_describe(one)) for one in models))

@@ -13,7 +13,7 @@ from levan.app.site.access import REPORT_POLICY, protect
 from levan.app.site.review import corrections_version, results_version, review_of
 from levan.app.site.runs import Runs
 from levan.app.site.trial import Trials
-from levan.dpm.files.storage import BUNDLED, bundled_names
+from levan.dpm.files.storage import bundled_files
 from levan.errors import LevanError
 from levan.images.loading import load_image
 from levan.webly.run.folder import REPORT
@@ -150,7 +150,8 @@ def _folder(runs: Runs, name: str) -> Path:
 
 def _detectors(runs: Runs) -> dict[str, Path]:
     learned = {f"learned/{name}": model for name in runs.all() if (model := runs.model(name))}
-    return learned | {f"bundled/{name}": BUNDLED / f"{name}.levan" for name in bundled_names()}
+    bundled = {f"bundled/{name}": path for name, path in bundled_files().items()}
+    return learned | bundled | {f"bundled deep/{name}": path for name, path in bundled_files("deep").items()}
 
 
 def _jpeg(picture: Image.Image) -> Response:

@@ -24,6 +24,7 @@ from levan.dpm.files.storage import read_models, write_models
 from levan.dpm.model import Component, Model, check_totals
 from levan.errors import InputError
 from levan.features.deep.encoding import noted_encodings
+from levan.features.kinds import features_named
 from levan.images.listing import list_images
 from levan.images.loading import ImageLike, image_header, image_name, load_scaled, rereadable
 from levan.parallel.cluster import active_cluster
@@ -253,9 +254,13 @@ class Detector:
         )
 
 
-def load(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> Detector:
-    """A detector from a bundled name, a .levan file or a voc-release5 .mat file, or from a list of those."""
+def load(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], *, features: str = "hog") -> Detector:
+    """A detector from a bundled name, a .levan file or a voc-release5 .mat file, or from a list of those.
+
+    `features`, "hog" or "deep", chooses among the bundled detectors. A file knows its own.
+    """
+    features_named(features)
     sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str | bytes) else [source]
     if not sources or not all(isinstance(one, str | os.PathLike) for one in sources):
         raise InputError(f"load takes a name, a path or a list of those, got {source!r}")
-    return Detector([model for one in sources for model in read_models(one)])
+    return Detector([model for one in sources for model in read_models(one, features)])

@@ -34,17 +34,19 @@ _WITH_ARRAYS = "components", "features", "training_photos", "appearance"
 _SETTINGS = [field.name for field in fields(Model) if field.name not in _WITH_ARRAYS]
 
 
-def bundled_names() -> list[str]:
-    return sorted(path.stem for path in BUNDLED.glob("*.levan"))
+def bundled_files(features: str = HOG.name) -> dict[str, Path]:
+    """The detectors that ship for this kind of features, by label."""
+    kind = features_named(features).name
+    return {path.stem: path for path in sorted((BUNDLED if kind == HOG.name else BUNDLED / kind).glob("*.levan"))}
 
 
-def read_models(source: str | os.PathLike[str]) -> list[Model]:
-    """The models in a file, or else those that ship under this name; "voc" names all of them."""
+def read_models(source: str | os.PathLike[str], features: str = HOG.name) -> list[Model]:
+    """The models in a file, or else those that ship under this name for these features; "voc" names all of them."""
     path, name = Path(source), os.fspath(source).lower().replace(" ", "").replace("_", "")
     if not path.is_file():
-        names = bundled_names()
+        names = bundled_files(features)
         if name in names or (name == "voc" and names):
-            return [model for one in names if name in (one, "voc") for model in read_models(BUNDLED / f"{one}.levan")]
+            return [model for one in names if name in (one, "voc") for model in read_models(names[one])]
         cause = "it is a folder" if path.is_dir() else "no such file"
         hint = f"; the bundled detectors are voc, {', '.join(names)}" if names and not path.suffix else ""
         raise InputError(f"cannot load the model {path}: {cause}{hint}")
