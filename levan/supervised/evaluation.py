@@ -35,7 +35,7 @@ THRESHOLD = -1.1
 METRICS = "voc", "coco"
 # Knowing a training photo takes a second decoding, so of a large data set only an even sample is looked at.
 CHECKED_PIXELS, LEAST_CHECKED = 60e6, 20
-_ROUNDING = 1e-4  # of a score, on its way to a confidence and back
+_ROUNDING = 2e-6  # of a score, on its way to a confidence and back
 
 PathLike = str | os.PathLike[str]
 
