@@ -22,7 +22,8 @@ def descriptors(codes: ArrayLike) -> Floats:
 
 
 def leading_components(codes: ArrayLike) -> Floats:
-    return np.multiply(np.asarray(codes)[..., :DESCRIPTOR_DEPTH], token_scales()[:DESCRIPTOR_DEPTH], dtype=np.float32)
+    leading = np.asarray(codes)[..., :DESCRIPTOR_DEPTH]
+    return np.asarray(np.multiply(leading, token_scales()[:DESCRIPTOR_DEPTH], dtype=np.float32))
 
 
 def linear_scores(weights: Floats, values: Floats) -> Floats:

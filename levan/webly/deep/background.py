@@ -30,4 +30,4 @@ def hardest_and_others(scenes: Sequence[Encoding], weights: Floats, count: int, 
     """`count` indices: mostly of the scenes whose tokens are most like the concept's, and the rest at random."""
     peaks = [np.sort(token_odds(scene, weights), axis=None)[-PEAK_TOKENS:].mean() for scene in scenes]
     hardest, others = np.split(np.argsort(peaks, kind="stable")[::-1], [round(HARD_SHARE * count)])
-    return np.r_[hardest, rng.permutation(others)][:count]
+    return np.append(hardest, rng.permutation(others))[:count]

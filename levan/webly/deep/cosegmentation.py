@@ -48,7 +48,7 @@ def cosegment(
     negatives = descriptors(np.concatenate([_drawn(np.vstack(tuple(each.codes)), count, rng) for each in background]))
     scores = _first_scores(photos, tokens, negatives, rng)
     is_excluded = [np.zeros(len(own), bool) for own in tokens]
-    chances = np.ones(len(negatives))
+    chances: Floats = np.ones(len(negatives))
     for number in range(ROUNDS):
         drawn = negatives[rng.choice(len(negatives), POSITIVE_TOKENS, p=chances / chances.sum())]
         weights = _fit_to_splits(tokens, scores, is_excluded, drawn, not number, rng)
@@ -66,7 +66,7 @@ def objectness(photo: Encoding) -> Floats:
     grid = descriptors(photo.codes)
     tokens = grid.reshape(-1, grid.shape[2])
     sides = grid[0], grid[-1], grid[:, 0], grid[:, -1]
-    like_border = sum(np.sort(tokens @ side.T)[:, -BORDER_NEIGHBOURS:].mean(axis=1) for side in sides)
+    like_border = np.sum([np.sort(tokens @ side.T)[:, -BORDER_NEIGHBOURS:].mean(axis=1) for side in sides], axis=0)
     return np.asarray(CLASS_TOKEN_WEIGHT * _standard(tokens @ descriptors(photo.summary)) - _standard(like_border))
 
 
@@ -94,7 +94,7 @@ def _fit_to_splits(
     peaks = np.array([np.sort(own)[-LEAST_SEEDS:].mean() for own in scores])
     count = -(-POSITIVE_TOKENS // len(tokens))
     positives, negatives = [], [background]
-    for index in np.flatnonzero(peaks >= np.quantile(peaks, WEAKEST_SHARE)):
+    for index in np.flatnonzero(peaks >= np.quantile(peaks, WEAKEST_SHARE)).tolist():
         own = tokens[index]
         level = np.where(is_excluded[index], 0, _split(own, scores[index], is_first))
         positives.append(_drawn(own[level > OBJECT_ABOVE], count, rng))
@@ -125,12 +125,12 @@ def _appears_without_people(scores: Sequence[Floats], is_person: Sequence[Bools]
 def _logistic(positives: Floats, negatives: Floats, negative_weight: float) -> Floats:
     """Logistic regression in which the negatives together weigh so many times the positives."""
     if not len(positives):  # plain pictures, in which no token stands out
-        return np.r_[np.zeros(negatives.shape[1]), -1].astype(np.float32)
+        return np.append(np.zeros(negatives.shape[1]), -1).astype(np.float32)
     counts = [len(positives), len(negatives)]
     weights = np.repeat(np.divide([1, negative_weight], counts), counts).astype(np.float32)
     fit = LogisticRegression(C=1 / RIDGE, solver="newton-cg", tol=3e-4)
     fit.fit(np.concatenate([positives, negatives]), np.repeat([True, False], counts), weights)
-    return np.r_[fit.coef_[0], fit.intercept_].astype(np.float32)
+    return np.append(fit.coef_[0], fit.intercept_).astype(np.float32)
 
 
 def _drawn(rows: Floats, count: int, rng: np.random.Generator) -> Floats:

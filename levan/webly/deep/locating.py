@@ -62,7 +62,7 @@ def learn_foreground(
     suspects = np.zeros(len(background), bool)
     if len(known := _largest_regions(photos, weights)):
         suspects = seems_to_show(background, weights, Likeness(known), is_generic)
-    clean = [background[index] for index in np.flatnonzero(~suspects)]
+    clean = [background[index] for index in np.flatnonzero(~suspects).tolist()]
     weights = cosegment(photos, clean, person, rng, mine=not is_generic)
     return Foreground(weights, others, np.flatnonzero(suspects), _largest_regions(photos, weights))
 

@@ -132,7 +132,7 @@ def _place(
         overlap = rng.uniform(0, MOST_OVERLAP) * shape[0]
         left = beside[0] - shape[0] + overlap if rng.random() < 0.5 else beside[2] - overlap
         corner = np.array([left, beside[1] + rng.normal(0, SIZE_SPREAD) * shape[1]])
-        return np.r_[corner, corner + shape]
+        return np.append(corner, corner + shape)
     shape *= min(np.exp(rng.uniform(*np.log(SIZES))), (size / shape).min())
     corners = rng.uniform(-OVERHANG * shape, size - (1 - OVERHANG) * shape, (TRIES, 2))
     places = np.hstack([corners, corners + shape])

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from levan.arrays import Floats
+from levan.arrays import Bools, Floats
 from levan.dpm.appearance import Appearance
 from levan.features.deep.descriptors import unit
 
@@ -42,7 +42,7 @@ def with_variations(appearance: Appearance, tokens: Floats, phrases: Sequence[st
     )
 
 
-def _least_cosine(cosines: Floats, is_right: Floats) -> float:
+def _least_cosine(cosines: Floats, is_right: Bools) -> float:
     """Of the instances nearest to one prototype, the lowest cosine above which enough are right. 2 if there is none."""
     order = np.argsort(-cosines)
     counts = np.arange(1, len(order) + 1)

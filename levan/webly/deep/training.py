@@ -69,7 +69,7 @@ def mosaic_scenes(
 
     def of_tokens(number: int) -> Scene:
         rng = np.random.default_rng([seed, 0, number])
-        return token_mosaic(background[rng.integers(len(background))], choose, rng)
+        return token_mosaic(background[int(rng.integers(len(background)))], choose, rng)
 
     def of_pixels(number: int) -> Scene:
         canvas = canvases[number % len(canvases)]
