@@ -117,9 +117,9 @@ def _graph(network: Network) -> bytes:
 
     graph = build_graph(read_weights(weights), load_file(RANGES) if network.quantised else None).SerializeToString()
     if network.quantised:
-        with suppress(OSError, LevanError), atomic_write(kept) as file:  # a cache that is read-only only costs time
-            file.writelines([checksum(graph), graph])
-    return graph
+        with suppress(OSError, LevanError), atomic_write(kept) as copy:  # a read-only cache only costs time
+            copy.writelines([checksum(graph), graph])
+    return bytes(graph)
 
 
 class _Sessions:

@@ -242,11 +242,12 @@ class Detector:
         found = Found(*map(np.concatenate, zip(*groups, strict=True)))
         order = np.argsort(-found.scores, kind="stable")
         if overlap is not None and self._has_rivals.any():
-            for nests, limits in (False, (overlap, 1)), (True, (inf, overlap / (2 - overlap))):
+            for nests, max_covered, max_iou in (False, overlap, 1), (True, inf, overlap / (2 - overlap)):
                 competes = (self._has_rivals & (self._nests == nests))[found.components[order]]
                 rows = order[competes]
                 labels = np.unique(self._labels[found.components[rows]], return_inverse=True)[1]
-                order = order[~competes | np.isin(order, rows[_core.nms(found.boxes[rows], *limits, labels)])]
+                survivors = rows[_core.nms(found.boxes[rows], max_covered, max_iou, labels)]
+                order = order[~competes | np.isin(order, survivors)]
         columns = {name: column[order] for name, column in found._asdict().items()}
         labels, phrases = self._labels[columns["components"]], self._phrases[columns["components"]]
         return Detections(

@@ -97,7 +97,7 @@ def _tiled_tokens(network: Network, pixels: Bytes, rows: int, columns: int, thre
     scaled = scaled_to_grid(pixels, rows, columns)
     patches = np.empty((rows, columns, WIDTH), np.float32)
 
-    def fill(tile: tuple[tuple[int, int], tuple[int, int]]) -> Floats:
+    def fill(tile: tuple[tuple[int, int], ...]) -> Floats:
         (top, bottom), (left, right) = tile
         above, before = min(top, TILE_MARGIN), min(left, TILE_MARGIN)
         seen = scaled[(top - above) * PATCH_SIZE : (bottom + TILE_MARGIN) * PATCH_SIZE]

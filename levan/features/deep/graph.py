@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from levan.arrays import Floats
+from levan.arrays import Floats, Ints
 
 LAYERS, WIDTH, HEADS, POSITION_GRID = 12, 384, 6, 37
 PIXEL_MEAN, PIXEL_DEVIATION = 255 * np.array([0.485, 0.456, 0.406]), 255 * np.array([0.229, 0.224, 0.225])
@@ -69,6 +69,10 @@ def build_graph(weights: Mapping[str, Floats], ranges: Mapping[str, Floats] | No
     return helper.make_model(graph, opset_imports=versions, ir_version=8)
 
 
+def _shape(*sizes: int) -> Ints:
+    return np.array(sizes, np.int64)
+
+
 class _Builder:
     """Adds nodes to a graph. A value is known by its name, which each method returns."""
 
@@ -101,8 +105,8 @@ class _Builder:
 
         class_position, grid = np.split(stored("position_embeddings")[0], [1])
         by_row = self.node("MatMul", "to_rows", grid.reshape(POSITION_GRID, -1))
-        by_cell = self.node("MatMul", "to_columns", self.node("Reshape", by_row, np.int64([-1, POSITION_GRID, WIDTH])))
-        patches = self.node("Add", patches, self.node("Reshape", by_cell, np.int64([1, -1, WIDTH])))
+        by_cell = self.node("MatMul", "to_columns", self.node("Reshape", by_row, _shape(-1, POSITION_GRID, WIDTH)))
+        patches = self.node("Add", patches, self.node("Reshape", by_cell, _shape(1, -1, WIDTH)))
         special = np.concatenate([stored("cls_token") + class_position, stored("register_tokens")], axis=1)
         return self.node("Concat", special, patches, axis=1)
 

@@ -80,7 +80,7 @@ def scene_weights(summaries: NDArray[np.int8], has_objects: Bools) -> Floats:
     tokens -= mean
     gram = tokens.T @ tokens + SCENE_RIDGE * np.eye(len(mean))
     weights = linalg.solve(gram, tokens.T @ has_objects.astype(np.float32), assume_a="pos")
-    return np.r_[weights, -mean @ weights]
+    return np.append(weights, -mean @ weights)
 
 
 def photo_side(side: int) -> int:
@@ -168,7 +168,7 @@ class _JitteredPositives(Positives):
         scanner, batch, total = Scanner([model]), [], 0
         for number in self._rng.permutation(len(self._holders)):
             _, scene, image = self._holders[number]
-            found = scanner.scan(image, 1, threshold=HARD_SCORE, limit=FOUND_A_SCENE)  # type: ignore[arg-type]
+            found = scanner.scan(image, 1, threshold=HARD_SCORE, limit=FOUND_A_SCENE)
             windows = np.r_[found.windows, self._jittered(scene, 2 * self._settings.copies, LOOSE_JITTER)]
             overlaps = iou(windows, scene.boxes)
             is_near = overlaps.max(axis=1) > NEAR_OVERLAP

@@ -110,7 +110,7 @@ def _token_counts(scene: Scene, repeats: float) -> Floats:
     """How many tokens the scene gives of its objects, of its background and of its false alarms."""
     n_object = min(OBJECT_TOKENS * len(scene.boxes), SCENE_OBJECT_TOKENS) * scene.weight
     counts = np.array([n_object, BACKGROUND_TOKENS, OBJECT_TOKENS * len(scene.false_alarms)], float)
-    return counts * (repeats if len(scene.boxes) else 1)
+    return np.asarray(counts * (repeats if len(scene.boxes) else 1))
 
 
 def _draw(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
