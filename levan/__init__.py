@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from levan.codebook.concepts import VisualConcepts
     from levan.datasets.reading import read_dataset
     from levan.datasets.samples import Sample
-    from levan.dpm.detection.blocks import correlate, distance_transform, hog, hog_pyramid
     from levan.dpm.detection.detections import Detections
     from levan.dpm.detection.detector import Detector, load
+    from levan.dpm.detection.primitives import correlate, distance_transform, hog, hog_pyramid
     from levan.errors import InputError, LevanError
     from levan.learning import learn, relearn
     from levan.supervised.evaluation import evaluate
@@ -61,12 +61,12 @@ _HOMES = {
     "Sample": "datasets.samples",
     "VisualConceptClassifier": "codebook.classifier",
     "VisualConcepts": "codebook.concepts",
-    "correlate": "dpm.detection.blocks",
+    "correlate": "dpm.detection.primitives",
     "detect_video": "video.detection",
-    "distance_transform": "dpm.detection.blocks",
+    "distance_transform": "dpm.detection.primitives",
     "evaluate": "supervised.evaluation",
-    "hog": "dpm.detection.blocks",
-    "hog_pyramid": "dpm.detection.blocks",
+    "hog": "dpm.detection.primitives",
+    "hog_pyramid": "dpm.detection.primitives",
     "learn": "learning",
     "load": "dpm.detection.detector",
     "read_dataset": "datasets.reading",

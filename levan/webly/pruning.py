@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from levan.arrays import Bytes, Floats, Ints
-from levan.dpm.detection.blocks import hog
+from levan.dpm.detection.primitives import hog
 from levan.errors import InputError
 from levan.features.hog import HOG
 from levan.runs.store import storable

@@ -29,18 +29,18 @@ MOVE_COST = 0.3  # in a part's deviations: it tends to make moves that cost abou
 TEMPERATURES = 1, 4  # times MOVE_COST, of the soft maxima over a part's moves that predict its deformation gain
 
 # The bars of the stages; see csrc/detect/cascade/cascade.hpp. An object's fine estimate is about 0.65 of its score's
-# excess over the mean score, and seldom under Rules.fine_share of it. That share grows, within SHARE_RANGE, as the
-# estimate's standard deviation rises above its usual multiple of the component's deviation.
-SHARE_SLOPE, USUAL_RATIO, SHARE_RANGE = 0.14, 1.2, (0.4, 0.6)
+# excess over the mean score, and seldom under Rules.fine_share of it. That share grows by SHARE_RISES as the
+# estimate's standard deviation reaches these multiples of the component's deviation, as with smooth filters.
+DEVIATION_RATIOS, SHARE_RISES = (0.9, 1.6, 2.0, 2.4), (-0.04, 0.055, 0.16, 0.2)
 FINE_SLACK = 1.5  # in deviations
 # The least bars, which bound the work at low thresholds. The first is in the estimate's own standard deviations, and
 # the others lie so many deviations above it.
-LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.55, 0.4, 1.0
+LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.55, 0.3, 0.7
 # They yield for a model to which photos look like its object. None exceeds its share of the excess of SURE_SCORE, and
 # the first stays FINE_SLACK under that of NEARLY_SURE_SCORE.
 SURE_SCORE, NEARLY_SURE_SCORE, SEED_SHARE, CLIMBING_SHARE = 0.0, -0.6, 0.52, 0.62
 # A voting model's goal goes no lower than this, unless its default threshold is within THRESHOLD_ROOM of that.
-LEAST_GOAL, THRESHOLD_ROOM = -0.6, 0.2
+LEAST_GOAL, THRESHOLD_ROOM = -0.6, 0.55
 
 COARSE_LOSS, COARSE_SLACK = 2.0, 1.7  # times the share of variance that it misses, and times the deviation of that
 COARSE_TOLERANCE, PEAK_SLACK = 0.0, 0.7  # in the estimate's standard deviations
@@ -185,7 +185,7 @@ def make_cascade(component: Component, model: Model) -> Cascade:
         usual = min(LEAST_ESTIMATE * fine_deviation, nearly_sure) + deviations_above * deviation
         return float(min(usual, share * (SURE_SCORE - highest_mean)))
 
-    fine_share = np.clip(rules.fine_share + SHARE_SLOPE * (fine_deviation / deviation - USUAL_RATIO), *SHARE_RANGE)
+    fine_share = rules.fine_share + float(np.interp(fine_deviation / deviation, DEVIATION_RATIOS, SHARE_RISES))
     fine_bar = Bar(least_bar(0, fine_share), fine_share, FINE_SLACK * deviation)
     return Cascade(
         fine,

@@ -11,8 +11,8 @@ from scipy import linalg, ndimage
 
 from levan._core import PATCH_SIDE
 from levan.arrays import Bytes, Floats
-from levan.dpm.detection.blocks import hog_pyramid
 from levan.dpm.detection.cascade import CODE_DEVIATION, FoldedComponent, as_patches, fold
+from levan.dpm.detection.primitives import hog_pyramid
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.model import Component, Model
 from levan.features.hog import CHANNELS

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from levan.arrays import Bools, Bytes, Floats, Ints
-from levan.dpm.detection.blocks import hog
+from levan.dpm.detection.primitives import hog
 from levan.webly.hog.alignment import MIN_INSTANCES, TRUSTED, Instances, frame
 from levan.webly.hog.foreground import foreground_chance, region_box
 
