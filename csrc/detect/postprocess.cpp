@@ -152,7 +152,8 @@ std::vector<Detection> postprocess(const std::vector<Window>& windows, const Pos
     steps.clip(found);
     steps.predict(found);
     steps.vote(found, most);
-    steps.suppress(found, most);
+    // Voting moved the boxes. One that now merely lies around a better one is as a rule another object, and stays.
+    steps.suppress(found, std::isinf(max_covered) ? most : Overlaps{overlap, 1});
     const auto added = all.insert(all.end(), found.begin(), found.end());
     std::inplace_merge(all.begin(), added, all.end(), is_better);
   };

@@ -26,8 +26,8 @@ from levan.supervised.training_set import read_sizes, training_set
 
 CREDIT = "PASCAL VOC2007 trainval (Everingham, Van Gool, Williams, Winn and Zisserman)"
 # A model flatters the photos that it was trained on. In others, right detections score this much lower and false alarms
-# this much higher: see "Confidences" in docs/figures.md.
-HIT_DROP, FALSE_ALARM_RISE = 0.32, 0.08
+# this much higher, and context is this much too hopeful: see "Confidences" in docs/figures.md.
+HIT_DROP, FALSE_ALARM_RISE, CONTEXT_DROP = 0.32, 0.08, 0.1
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -77,13 +77,19 @@ def recalibrate(detector: Detector, samples: Sequence[Sample], n_jobs: int | Non
     ids = photo_ids(images, n_jobs)
     with one_blas_thread():
         models = [replace(model, training_photos=ids) for model in map(calibrated, detector.models, outcomes)]
-        return with_context(models, outcomes) if len(models) > 1 else models
+        return [*map(_with_lower_context, with_context(models, outcomes))] if len(models) > 1 else models
 
 
 def _as_if_unseen(outcomes: Outcomes) -> Outcomes:
     """Right detections that fall below the least score of a false alarm go, or they would be alone there."""
     scores = outcomes.scores + np.where(outcomes.is_right, -HIT_DROP, FALSE_ALARM_RISE)
     return replace(outcomes, scores=scores).select(scores > LEAST_SCORE + FALSE_ALARM_RISE)
+
+
+def _with_lower_context(model: Model) -> Model:
+    assert model.context
+    *weights, offset = model.context.weights
+    return replace(model, context=replace(model.context, weights=(*weights, offset - CONTEXT_DROP)))
 
 
 if __name__ == "__main__":

@@ -59,7 +59,9 @@ def test_against_numpy(model, image, voting, nesting, overlap):
             weights = np.exp((placed.scores[near] - placed.scores[row]) / 0.15) * 5 / INTERVAL
             boxes[row] = (before[row] + weights @ before[near]) / (1 + weights.sum())
             scores[row] += 0.15 * np.log1p(weights.sum())
-        rows = plain_nms(boxes, rows[np.argsort(-scores[rows], kind="stable")], overlap, max_iou, nesting)
+        rows = plain_nms(
+            boxes, rows[np.argsort(-scores[rows], kind="stable")], overlap, max_iou if nesting else 1, nesting
+        )
 
     post = PostProcessor([model])
     found, found_boxes = post.finish(placed, SIZE, overlap, True, INTERVAL)
