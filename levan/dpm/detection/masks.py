@@ -20,7 +20,7 @@ from levan.images.segmentation import log_odds, probability, resampled, sharpen
 MARGIN = 0.15  # of a box on each side, which shows the colours of the surroundings
 WORKING_SIDE = 128  # pixels, of the box with its margin
 OUTSIDE = -8.0  # the log odds beyond the box
-SHAPE_DOUBT, MOST_TOKEN_ODDS, TOKEN_SHIFT = 0.05, 4.0, 0.5
+SHAPE_DOUBT, MOST_TOKEN_ODDS, TOKEN_SHIFT, SURE_ODDS = 0.05, 4.0, 0.5, 3.0
 
 
 def object_mask(model: Model, component: int, pixels: Bytes, odds: Floats | None, box: Floats, out: Bools) -> None:
@@ -29,7 +29,7 @@ def object_mask(model: Model, component: int, pixels: Bytes, odds: Floats | None
     if odds is None:
         view.paint(view.segment(log_odds(_shape_of(model, component), SHAPE_DOUBT)), out)
     else:
-        view.paint(view.segment(token_prior(odds, view.picture.shape, box)), out)
+        view.paint(view.segment(token_prior(raised_within(odds, box), view.picture.shape, box)), out)
 
 
 def token_odds(encoding: Encoding, weights: Floats) -> Floats:
@@ -40,6 +40,12 @@ def token_odds(encoding: Encoding, weights: Floats) -> Floats:
 def token_prior(odds: Floats, shape: tuple[int, ...], box: ArrayLike = (0, 0, 1, 1)) -> Floats:
     """Those as a prior for pixels. A token that only touches the object counts as its own, so the odds are lowered."""
     return resampled((odds - TOKEN_SHIFT).clip(-MOST_TOKEN_ODDS, MOST_TOKEN_ODDS), shape, box)
+
+
+def raised_within(odds: Floats, box: ArrayLike) -> Floats:
+    """The odds, raised until the best fifth of a box that holds the object is sure. Tokens of hard objects are not."""
+    best_fifth = np.quantile(resampled(odds, (SHAPE_SIZE, SHAPE_SIZE), box), 0.8)
+    return odds + max(SURE_ODDS - float(best_fifth), 0)
 
 
 def plain_shape() -> Floats:

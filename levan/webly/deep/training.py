@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levan.arrays import Bools, Floats
-from levan.dpm.detection.masks import BoxView, token_odds, token_prior
+from levan.dpm.detection.masks import BoxView, raised_within, token_odds, token_prior
 from levan.dpm.training.deep.scenes import Scene
 from levan.images.boxes import as_boxes
 from levan.parallel.threads import thread_map
@@ -42,9 +42,12 @@ class Seen:
 
     def masks(self, weights: Floats) -> list[Bools]:
         """One for each instance, which covers its box."""
-        odds = token_odds(self.view.encoding, weights)
-        views = [BoxView(self.view.picture, np.array(instance.box), MASK_SIDE) for instance in self.example.instances]
-        return [view.mask(token_prior(odds, view.picture.shape, view.box)) for view in views]
+        odds, masks = token_odds(self.view.encoding, weights), []
+        for instance in self.example.instances:
+            view = BoxView(self.view.picture, np.array(instance.box), MASK_SIDE)
+            own = raised_within(odds, view.box) if self.example.is_checked else odds
+            masks.append(view.mask(token_prior(own, view.picture.shape, view.box)))
+        return masks
 
 
 def photo_scenes(seen: Sequence[Seen]) -> list[Scene]:
