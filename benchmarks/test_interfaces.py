@@ -56,11 +56,11 @@ def test_small_commands(measure, tmp_path, line):
 
 
 @pytest.mark.parametrize("features", ["hog", DEEP])
-@pytest.mark.parametrize("model", ["horse", "voc", "voc --fast"])
+@pytest.mark.parametrize("model", ["person", "voc", "voc --fast"])
 def test_one_photo(measure, paths, tmp_path, model, features):
     line = f"detect {model} photos --features {features} --threshold -1 -j 1"
     run = partial(command, folder=linked(paths[:1], tmp_path))
-    assert b"horse" in measure(f"levan detect {model}, {features}", "levan", run, [line], {"importing": importing})[0]
+    assert b"person" in measure(f"levan detect {model}, {features}", "levan", run, [line], {"importing": importing})[0]
 
 
 @pytest.mark.parametrize("features", ["hog", DEEP])
