@@ -13,7 +13,8 @@ import numpy as np
 
 import levan
 from levan.features.deep.encoding import encode
-from levan.features.network import Network, scaled_to_grid
+from levan.features.deep.patches import scaled_to_grid
+from levan.features.network import Network
 from levan.images.listing import list_images
 from levan.images.loading import image_size, load_image
 

@@ -6,25 +6,24 @@ import threading
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
 from safetensors.numpy import load_file
 
 from levan.arrays import Bytes, Floats
 from levan.errors import InputError, LevanError
+from levan.features.deep.patches import PATCH_SIZE, cut_into_patches
 from levan.features.deep.weights import import_extra, read_weights, weights_path
 from levan.files.cache import cache_folder
 from levan.files.writing import atomic_write
 
-PATCH_SIZE, WIDTH = 14, 384
+WIDTH = 384
 MAX_PATCHES = 10_000  # time grows with their square
 PASS_BYTES = 60_000_000  # the memory of one pass at the usual size
 RANGES = Path(__file__).with_name("deep") / "ranges.safetensors"
-_SPECIAL_TOKENS, _POSITION_GRID = 5, 37
+_SPECIAL_TOKENS = 5
+_GRAPH_VERSION = 2  # of the graph that is kept between runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,36 +57,22 @@ class Network:
         """The tokens of an RGB image that is scaled to a longer side of about `side` pixels."""
         return self.tokens_on(pixels, *grid_shape(pixels.shape, side), threads)
 
-    def tokens_on(self, pixels: Bytes, rows: int, columns: int, threads: int = 1) -> Tokens:
-        """The tokens of an RGB image that is scaled to this many patches."""
-        (tokens,) = _sessions.get(self, threads).run(["tokens"], graph_inputs(pixels, rows, columns))[0]
-        return Tokens(tokens[_SPECIAL_TOKENS:].reshape(rows, columns, WIDTH), tokens[0].copy())
+    def tokens_on(self, pixels: Bytes, rows: int, columns: int, threads: int = 1, share: float = 1) -> Tokens:
+        """The tokens of an RGB image that is scaled to this many patches.
+
+        With a `share` below 1 only so many are computed, and plain neighbours have the same token.
+        """
+        if min(rows, columns) < 1 or rows * columns > MAX_PATCHES:
+            raise InputError(f"the network takes 1 to {MAX_PATCHES:,} patches at once, got {rows} x {columns}")
+        patches = cut_into_patches(pixels, rows, columns, share)
+        (tokens,) = _sessions.get(self, threads).run(["tokens"], patches.inputs)[0]
+        return Tokens(tokens[_SPECIAL_TOKENS + patches.numbers], tokens[0].copy())
 
 
 def grid_shape(shape: tuple[int, ...], side: float) -> tuple[int, int]:
     """The rows and columns of patches in an image of this shape, once its longer side is `side` pixels."""
     rows, columns = (max(round(length * side / max(shape[:2]) / PATCH_SIZE), 1) for length in shape[:2])
     return rows, columns
-
-
-def scaled_to_grid(pixels: Bytes, rows: int, columns: int) -> Bytes:
-    size = columns * PATCH_SIZE, rows * PATCH_SIZE
-    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=3))
-
-
-def graph_inputs(pixels: Bytes, rows: int, columns: int) -> dict[str, Any]:
-    if min(rows, columns) < 1 or rows * columns > MAX_PATCHES:
-        raise InputError(f"the network takes 1 to {MAX_PATCHES:,} patches at once, got {rows} x {columns}")
-    scaled = scaled_to_grid(pixels, rows, columns)
-    patches = scaled.reshape(rows, PATCH_SIZE, columns, -1).swapaxes(1, 2).reshape(1, rows * columns, -1)
-    return {"patches": patches, "to_rows": _resampling(rows), "to_columns": _resampling(columns)}
-
-
-@lru_cache(maxsize=256)
-def _resampling(count: int) -> Floats:
-    """The matrix that takes the trained positions to `count` of them: bicubic and antialiased, as the publisher's."""
-    identity = Image.fromarray(np.eye(_POSITION_GRID, dtype=np.float32))
-    return np.asarray(identity.resize((_POSITION_GRID, count), Image.Resampling.BICUBIC))
 
 
 def start_session(graph: bytes, threads: int) -> Any:
@@ -104,7 +89,7 @@ def _graph(network: Network) -> bytes:
     """The serialised graph. Building it is most of a command's start, so the quantised one is kept, with a checksum."""
     import_extra("onnxruntime")
     weights, kept = weights_path(), cache_folder() / "network" / network.name
-    origin = f"{weights.resolve()} {weights.stat().st_size} {weights.stat().st_mtime_ns}".encode(errors="replace")
+    origin = ascii((_GRAPH_VERSION, weights.resolve(), weights.stat().st_size, weights.stat().st_mtime_ns)).encode()
 
     def checksum(graph: bytes) -> bytes:
         return zlib.crc32(graph, zlib.crc32(origin)).to_bytes(4)

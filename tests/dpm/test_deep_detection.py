@@ -124,3 +124,7 @@ def test_a_stored_deep_model_keeps_its_scores(network):
     found = levan.load(FORMATS / "version-2-deep.levan").detect(CART)
     np.testing.assert_allclose(found.scores, [1.330], atol=0.05)
     np.testing.assert_allclose(found.boxes, [[26.1, 23.9, 109.0, 83.1]], atol=1.5)
+
+
+def test_a_fast_scan_of_a_blank_picture_finds_nothing(voc):
+    assert not len(voc.detect(np.full((60, 120, 3), 128, np.uint8), fast=True))

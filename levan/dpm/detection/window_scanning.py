@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil, inf, log2, prod
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from levan import _core
 from levan.arrays import Bytes, Floats
@@ -19,8 +20,8 @@ from levan.features.deep.encoding import encode, encoded_shape
 SHORTEST_SIDE, SIDES_AN_OCTAVE = 1.0, 3
 # An object of fewer cells is seldom found, so a smaller `min_size` adds a finer map, of a limited number of cells.
 RELIABLE_SIDE, MOST_FINE_CELLS = 2.5, 20_000
-# A fast scan shows the network the photo at this share of the usual side.
-FAST_ZOOM = 0.625
+# A fast scan passes over a model whose head gives less than this probability to every second cell of every second row.
+FAST_LEAST_PROBABILITY = 0.1
 WINDOWS_AT_ONCE = 1024
 
 
@@ -36,31 +37,33 @@ class MappedImage:
 
 
 class WindowEngine:
-    """A `fast` one runs the network at a lower resolution."""
+    """A `fast` one merges plain patches, and passes over the models that see no sign of their object."""
 
     def __init__(self, models: Sequence[Model], fast: bool) -> None:
         self._filters = [_Filter(model) for model in models]
-        self._side, self._zoom = self._filters[0].features.side, FAST_ZOOM if fast else 1
+        self._side, self._fast = self._filters[0].features.side, fast
 
     def scan(self, image: Bytes | MappedImage, query: Query, threads: int) -> Placements:
         if isinstance(image, MappedImage):
             return self._filters[0].scan(_Level(image.values, (1, 1)), query, 0)
         found = []
         for zoom, models in self._zooms(image.shape, query):
-            encoding = encode(image, self._side * zoom, threads, query.cached)
+            encoding = encode(image, self._side * zoom, threads, query.cached, self._fast)
             inputs = head_inputs(encoding.codes)
             cell = image.shape[1] / inputs.shape[1], image.shape[0] / inputs.shape[0]
-            # On a finer map, objects look as those of the training photos did. On a coarser one they keep their size.
-            longest, shape_zoom = (2 * RELIABLE_SIDE * zoom, 1.0) if zoom > 1 else (inf, zoom)
+            longest = 2 * RELIABLE_SIDE * zoom if zoom > 1 else inf  # larger objects are left to the usual map
+            sample = np.ascontiguousarray(inputs[::2, ::2]) if self._fast else None
             for index in models:
                 head = self._filters[index].head
-                level = _Level(head.channel_map(inputs), cell, head.scene_score(encoding), longest, shape_zoom)
+                if sample is not None and not head.sees_object(sample, FAST_LEAST_PROBABILITY):
+                    continue
+                level = _Level(head.channel_map(inputs), cell, head.scene_score(encoding), longest)
                 found.append(self._filters[index].scan(level, query, index))
-        return _best(found, query.limit)
+        return _best(found, query.limit) if found else unscored_placements(np.zeros((0, 4)), np.zeros((0, 0)))
 
     def _zooms(self, shape: tuple[int, ...], query: Query) -> Iterator[tuple[float, list[int]]]:
         """Each resolution to scan at, relative to the usual one, and the models to scan with."""
-        yield self._zoom, list(range(len(self._filters)))
+        yield 1, list(range(len(self._filters)))
         grid = encoded_shape(shape, self._side)
         reliable_size, most = RELIABLE_SIDE * max(shape[:2]) / max(grid), (MOST_FINE_CELLS / prod(grid)) ** 0.5
         wanted = [min(ceil(reliable_size / size), most) if size > 1e-6 else 1 for size in query.bounds[:, 2]]
@@ -76,7 +79,6 @@ class _Level:
     cell: tuple[float, float]
     scene_score: float = 0
     longest: float = inf
-    shape_zoom: float = 1
 
 
 class _Filter:
@@ -91,13 +93,13 @@ class _Filter:
         self._bias, self._box_filters = component.bias[0], component.box_filters
 
     def scan(self, level: _Level, query: Query, index: int) -> Placements:
-        scanner, shapes = _windows_on(*level.values.shape[:2], level.longest, level.shape_zoom)
+        scanner, shapes = _windows_on(*level.values.shape[:2], level.longest)
         biases = np.einsum("hwk,k->hw", shapes, self._shape_weights) + (self._bias + level.scene_score)
         columns = scanner.scan(level.values, self._weights, biases, level.cell, query.native(), index)
         windows = columns["windows"] / (level.cell * 2)
 
         def features(rows: slice) -> Floats:
-            return window_features(level.values, windows[rows], level.shape_zoom)
+            return window_features(level.values, windows[rows])
 
         if query.features:
             columns["features"] = self.features.examples(features(slice(None)))
@@ -114,16 +116,32 @@ class _Filter:
 
 
 @lru_cache(maxsize=128)
-def _windows_on(rows: int, columns: int, longest: float, shape_zoom: float) -> tuple[_core.WindowScanner, Floats]:
+def _windows_on(rows: int, columns: int, longest: float) -> tuple[_core.WindowScanner, Floats]:
     """The scanner of maps of this shape, and the shape features of its windows, as (heights, widths, 4)."""
     heights, widths = (_sides(min(cells, longest)) for cells in (rows, columns))
-    shapes = shape_features(widths[None] / shape_zoom, heights[:, None] / shape_zoom)
+    shapes = shape_features(widths[None], heights[:, None])
     return _core.WindowScanner(rows, columns, heights.tolist(), widths.tolist()), shapes
 
 
 def _sides(longest: float) -> Floats:
     steps = np.arange(ceil(log2(longest / SHORTEST_SIDE) * SIDES_AN_OCTAVE) + 1)
     return np.asarray(np.minimum(SHORTEST_SIDE * 2 ** (steps / SIDES_AN_OCTAVE), longest))
+
+
+def unscored_placements(windows: Floats, features: NDArray[Any]) -> Placements:
+    """The placements of a scanner's first model on these windows, which are in cells."""
+    zeros = np.zeros(len(windows), np.int32)
+    return Placements(
+        scores=zeros.astype(np.float32),
+        models=zeros,
+        components=zeros,
+        places=np.zeros((len(windows), 4), np.int32),
+        cells=np.ones(len(windows)),
+        windows=windows,
+        shifts=np.zeros((len(windows), 0, 2), np.int8),
+        features=features,
+        offsets=np.zeros((len(windows), 4), np.float32),
+    )
 
 
 def _best(parts: Sequence[Placements], limit: int) -> Placements:

@@ -17,8 +17,8 @@ from levan import _core
 from levan.arrays import Bytes, Floats
 from levan.errors import InputError
 from levan.features.deep.encoding import DEPTH, STEPS, USUAL_SIDE, Encoding, encode, projection
+from levan.features.deep.patches import PATCH_SIZE
 from levan.features.interface import FeatureMap, Features
-from levan.features.network import PATCH_SIZE
 from levan.images.boxes import as_boxes
 
 BINS = _core.WINDOW_BINS
@@ -131,6 +131,10 @@ class Head:
         values[..., -1] = CONSTANT_GAIN
         return values
 
+    def sees_object(self, inputs: Floats, least: float) -> bool:
+        """Whether any of these cells lies on the object with at least this probability."""
+        return bool(self.probabilities(inputs)[..., 0].min() <= 1 - least)
+
     def scene_score(self, encoding: Encoding) -> float:
         return float((self._scene[:-1] * encoding.summary).sum() / STEPS + self._scene[-1])
 
@@ -168,14 +172,11 @@ def mirrored_regions() -> list[int]:
     return [row * REGIONS + column for row in range(REGIONS) for column in reversed(range(REGIONS))]
 
 
-def window_features(values: Floats, windows: Floats, zoom: float = 1) -> Floats:
-    """The (n, 6, 6, 84) features of windows on a channel map, given in cells. Each bin repeats the window's shape.
-
-    `zoom` is how much finer the map is than those that the model was trained on, if shapes are to count as on those.
-    """
+def window_features(values: Floats, windows: Floats) -> Floats:
+    """The (n, 6, 6, 84) features of windows on a channel map, given in cells. Each bin repeats the window's shape."""
     features = np.empty((len(windows), BINS, BINS, MAP_CHANNELS + SHAPE_CHANNELS), np.float32)
     features[..., :MAP_CHANNELS] = _core.pool_windows(values, windows)
-    features[..., MAP_CHANNELS:] = shape_features(*((windows[:, 2:] - windows[:, :2]) / zoom).T)[:, None, None]
+    features[..., MAP_CHANNELS:] = shape_features(*(windows[:, 2:] - windows[:, :2]).T)[:, None, None]
     return features
 
 

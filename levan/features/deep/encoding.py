@@ -16,7 +16,8 @@ from safetensors.numpy import load_file
 from levan import _core
 from levan.arrays import Bytes, Floats
 from levan.features.cache import cached_arrays
-from levan.features.network import PATCH_SIZE, WIDTH, Network, Tokens, scaled_to_grid
+from levan.features.deep.patches import PATCH_SIZE, scaled_to_grid
+from levan.features.network import WIDTH, Network, Tokens
 from levan.parallel.threads import thread_map
 
 USUAL_SIDE = 448
@@ -27,6 +28,7 @@ PROJECTION = Path(__file__).with_name("projection.safetensors")
 WIDEST_SHAPE, MOST_SQUARES = 2, 4
 # Attention takes time in the square of the patches, so more than these are cut into tiles that share a margin.
 WHOLE_PATCHES, TILE_SIDE, TILE_MARGIN = 1300, 24, 1
+FAST_SHARE = 0.4  # of the patches
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +55,24 @@ def noted_encodings() -> Iterator[dict[float, Encoding]]:
         _noted.reset(previous)
 
 
-def encode(pixels: Bytes, side: float = USUAL_SIDE, threads: int = 1, cached: bool = False) -> Encoding:
-    """The encoding of an RGB photo at a longer side of `side` pixels. If `cached`, it is computed only once."""
-    network, grid = Network(), encoded_shape(pixels.shape, side)
+def encode(
+    pixels: Bytes, side: float = USUAL_SIDE, threads: int = 1, cached: bool = False, fast: bool = False
+) -> Encoding:
+    """The encoding of an RGB photo at a longer side of `side` pixels. If `cached`, it is computed only once.
+
+    A `fast` one sees the plainer parts of the photo at half the resolution.
+    """
+    network, grid, share = Network(), encoded_shape(pixels.shape, side), FAST_SHARE if fast else 1
 
     def compute() -> tuple[NDArray[np.int8], NDArray[np.int8]]:
         if grid[0] * grid[1] <= WHOLE_PATCHES:
-            tokens = network.tokens_on(pixels, *grid, threads)
+            tokens = network.tokens_on(pixels, *grid, threads, share)
         else:
-            tokens = _tiled_tokens(network, pixels, *grid, threads)
+            tokens = _tiled_tokens(network, pixels, *grid, threads, share)
         return project(tokens.patches), project(tokens.summary)
 
-    encoding = Encoding(*(cached_arrays((network.name, "encoding-1", grid), pixels, compute) if cached else compute()))
+    key = network.name, "fast-encoding-1" if fast else "encoding-1", grid
+    encoding = Encoding(*(cached_arrays(key, pixels, compute) if cached else compute()))
     _noted.get({})[side] = encoding
     return encoding
 
@@ -92,7 +100,7 @@ def projection() -> dict[str, Floats]:
     return {name: array.astype(np.float32) for name, array in load_file(PROJECTION).items()}
 
 
-def _tiled_tokens(network: Network, pixels: Bytes, rows: int, columns: int, threads: int) -> Tokens:
+def _tiled_tokens(network: Network, pixels: Bytes, rows: int, columns: int, threads: int, share: float) -> Tokens:
     """The class token is the mean of the tiles'."""
     scaled = scaled_to_grid(pixels, rows, columns)
     patches = np.empty((rows, columns, WIDTH), np.float32)
@@ -102,7 +110,7 @@ def _tiled_tokens(network: Network, pixels: Bytes, rows: int, columns: int, thre
         above, before = min(top, TILE_MARGIN), min(left, TILE_MARGIN)
         seen = scaled[(top - above) * PATCH_SIZE : (bottom + TILE_MARGIN) * PATCH_SIZE]
         seen = seen[:, (left - before) * PATCH_SIZE : (right + TILE_MARGIN) * PATCH_SIZE]
-        tokens = network.tokens_on(seen, seen.shape[0] // PATCH_SIZE, seen.shape[1] // PATCH_SIZE)
+        tokens = network.tokens_on(seen, seen.shape[0] // PATCH_SIZE, seen.shape[1] // PATCH_SIZE, share=share)
         patches[top:bottom, left:right] = tokens.patches[above:, before:][: bottom - top, : right - left]
         return tokens.summary
 

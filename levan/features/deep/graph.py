@@ -18,8 +18,9 @@ import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from levan.arrays import Floats, Ints
+from levan.features.deep.patches import POSITION_GRID
 
-LAYERS, WIDTH, HEADS, POSITION_GRID = 12, 384, 6, 37
+LAYERS, WIDTH, HEADS = 12, 384, 6
 PIXEL_MEAN, PIXEL_DEVIATION = 255 * np.array([0.485, 0.456, 0.406]), 255 * np.array([0.229, 0.224, 0.225])
 LARGEST_WEIGHT = 63
 # A layer with a hidden neuron above this peak keeps this many of its largest in floating point.
@@ -46,9 +47,9 @@ class Affine:
 def build_graph(weights: Mapping[str, Floats], ranges: Mapping[str, Floats] | None = None) -> ModelProto:
     """The graph, in bytes if `ranges` are given.
 
-    Its inputs are `patches`, uint8 (1, rows * columns, 14 * 14 * 3), and the matrices `to_rows` (rows, 37) and
-    `to_columns` (columns, 37) that resample the position embeddings. Its output `tokens` is (1, 5 + rows * columns,
-    384): the class token, four registers, and the patches.
+    Its inputs are `patches`, uint8 (1, n, 14 * 14 * 3); the matrices `to_rows` and `to_columns`, of 37 columns, that
+    resample the position embeddings to a grid; and `places`, each patch's index in that grid. Its output `tokens` is
+    (1, 5 + n, 384): the class token, four registers, and the patches.
 
     `ranges` has each channel's mean and its largest distance from the mean, as (2, channels), for the values named
     `LAYER.attention`, `LAYER.mixed`, `LAYER.mlp` and `LAYER.hidden`.
@@ -62,6 +63,7 @@ def build_graph(weights: Mapping[str, Floats], ranges: Mapping[str, Floats] | No
         helper.make_tensor_value_info("patches", TensorProto.UINT8, [1, "patches", 14 * 14 * 3]),
         helper.make_tensor_value_info("to_rows", TensorProto.FLOAT, ["rows", POSITION_GRID]),
         helper.make_tensor_value_info("to_columns", TensorProto.FLOAT, ["columns", POSITION_GRID]),
+        helper.make_tensor_value_info("places", TensorProto.INT64, ["patches"]),
     ]
     output = helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, "tokens", WIDTH])
     graph = helper.make_graph(builder.nodes, "dinov2", inputs, [output], builder.constants)
@@ -106,7 +108,8 @@ class _Builder:
         class_position, grid = np.split(stored("position_embeddings")[0], [1])
         by_row = self.node("MatMul", "to_rows", grid.reshape(POSITION_GRID, -1))
         by_cell = self.node("MatMul", "to_columns", self.node("Reshape", by_row, _shape(-1, POSITION_GRID, WIDTH)))
-        patches = self.node("Add", patches, self.node("Reshape", by_cell, _shape(1, -1, WIDTH)))
+        positions = self.node("Gather", self.node("Reshape", by_cell, _shape(1, -1, WIDTH)), "places", axis=1)
+        patches = self.node("Add", patches, positions)
         special = np.concatenate([stored("cls_token") + class_position, stored("register_tokens")], axis=1)
         return self.node("Concat", special, patches, axis=1)
 

@@ -13,8 +13,9 @@ from scipy import linalg
 
 from levan.arrays import Floats
 from levan.features.deep.encoding import DEPTH, PROJECTION
+from levan.features.deep.patches import cut_into_patches
 from levan.features.deep.weights import import_extra, read_weights, weights_path
-from levan.features.network import RANGES, WIDTH, Network, graph_inputs, grid_shape, start_session
+from levan.features.network import RANGES, WIDTH, Network, grid_shape, start_session
 from levan.images.listing import list_images
 from levan.images.loading import ImageLike, load_image
 
@@ -34,7 +35,7 @@ def activation_ranges(images: Sequence[ImageLike]) -> dict[str, Floats]:
     session = start_session(graph.SerializeToString(), 1)
     summaries: dict[str, list[Floats]] = {name: [] for name in names}
     for pixels in map(load_image, images):
-        inputs = graph_inputs(pixels, *grid_shape(pixels.shape, SIDE))
+        inputs = cut_into_patches(pixels, *grid_shape(pixels.shape, SIDE)).inputs
         for name, (values,) in zip(names, session.run(names, inputs), strict=True):
             summaries[name].append(np.stack([values.mean(axis=0), values.min(axis=0), values.max(axis=0)]))
     ranges = {}

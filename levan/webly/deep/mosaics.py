@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from levan.arrays import Bools, Floats, Ints
 from levan.dpm.training.deep.scenes import Scene
 from levan.features.deep.encoding import USUAL_SIDE, Encoding, encode
-from levan.features.network import PATCH_SIZE
+from levan.features.deep.patches import PATCH_SIZE
 from levan.images.boxes import as_boxes, as_fractions_of, intersections, part_of
 from levan.images.segmentation import resampled
 from levan.webly.deep.views import open_photo

@@ -11,7 +11,7 @@ from scipy import linalg
 from levan.arrays import Bools, Floats
 from levan.dpm.detection.placements import Placements
 from levan.dpm.detection.scanning import Scanner
-from levan.dpm.detection.window_scanning import MappedImage
+from levan.dpm.detection.window_scanning import MappedImage, unscored_placements
 from levan.dpm.model import Component, Model, mirror_edges
 from levan.dpm.training.deep.head import train_head
 from levan.dpm.training.deep.scenes import DeepSettings, Scene
@@ -145,18 +145,7 @@ class _JitteredPositives(Positives):
         copies = round(self._settings.copies * scene.weight)
         near = self._jittered(scene, max(copies - 1, 0), POSITIVE_JITTER)
         windows = np.r_[scene.boxes, near[iou(near, scene.boxes).max(axis=1) > self._settings.positive_overlap]]
-        zeros = np.zeros(len(windows), np.int32)
-        return Placements(
-            scores=zeros.astype(np.float32),
-            models=zeros,
-            components=zeros,
-            places=np.zeros((len(windows), 4), np.int32),
-            cells=np.ones(len(windows)),
-            windows=windows,
-            shifts=np.zeros((len(windows), 0, 2), np.int8),
-            features=self._features.examples(window_features(image.values, windows)),
-            offsets=np.zeros((len(windows), 4), np.float32),
-        )
+        return unscored_placements(windows, self._features.examples(window_features(image.values, windows)))
 
     def _jittered(self, scene: Scene, copies: int, deviation: float) -> Floats:
         boxes = np.repeat(scene.boxes, copies, axis=0)
