@@ -40,6 +40,7 @@ class Training(LatentSettings):
     size_prior : how much less a window scores than one of twice its size
     salient_components, salient_penalty : the most components that learn salient boxes, and how much less they score
     paste : whether product shots are also learned on background photos
+    border : whether positives get a border, so that close-ups do not teach a filter the frame
     """
 
     root_area: int = 4400
@@ -58,6 +59,7 @@ class Training(LatentSettings):
     salient_components: int = 3
     salient_penalty: float = 0.1
     paste: bool = True
+    border: bool = False
 
 
 @dataclass(frozen=True)

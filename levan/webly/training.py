@@ -157,6 +157,10 @@ def _as_it_is(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Byt
     return pixels, box
 
 
+def _bordered(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
+    return with_border(pixels, box)
+
+
 @dataclass(kw_only=True)
 class _NearInstances(Positives):
     """The positives of these `rows` of `found`. Before the last round it also measures each component's bias."""
@@ -176,7 +180,11 @@ class _NearInstances(Positives):
         # Only an instance that is plain to see can still be recognised with a piece missing.
         to_cut = rows[self.found.scores[rows] > self.settings.cut_above]
         to_paste = rows[[self.settings.paste and has_plain_backdrop(self.images[row]) for row in rows.tolist()]]
-        variations = (rows, _as_it_is), (to_cut, cut_off), (to_paste, self._pasted)
+        variations = (
+            (rows, _bordered if self.settings.border else _as_it_is),
+            (to_cut, cut_off),
+            (to_paste, self._pasted),
+        )
         return ((0, each) for chosen, vary in variations for each in self._best(model, chosen, vary) if len(each))
 
     def refine(self, model: Model) -> Model:

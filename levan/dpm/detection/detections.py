@@ -145,12 +145,12 @@ class Detections:
         scale = max(picture.size) / max(self.image_size) if max_side and any(self.image_size) else 1
         if self.masks is not None:
             tint_masks(picture, self.masks, self.class_ids.tolist())
-        part_boxes = self.parts * scale if parts else None
-        draw_boxes(picture, self.boxes * scale, self._captions(), part_boxes, self.class_ids.tolist())
-        if named := [part for parts_of_one in self.named_parts for part in parts_of_one]:
-            boxes, captions = np.array([part.box for part in named]) * scale, [part.phrase for part in named]
-            draw_boxes(picture, boxes, captions, None, [len(self.classes)] * len(named))
-        return picture
+        named = [part for parts_of_one in self.named_parts for part in parts_of_one]
+        boxes = np.array([*self.boxes, *(part.box for part in named)]) * scale
+        captions = [*self._captions(), *(part.phrase for part in named)]
+        part_boxes = [*(self.parts * scale), *[()] * len(named)] if parts else None
+        class_ids = [*self.class_ids.tolist(), *[len(self.classes)] * len(named)]
+        return draw_boxes(picture, boxes, captions, part_boxes, class_ids)
 
     def _captions(self) -> list[str]:
         """The figure stands by the label, since it says nothing of whether the phrase is right."""
