@@ -14,11 +14,15 @@ COLOUR_BINS, PLACE_BINS = 12, 3
 STEPS = 4
 COLOUR_WEIGHT, NEIGHBOUR_WEIGHT = 1.5, 1.5
 COLOUR_BLUR, PLACE_BLUR, NEIGHBOUR_BLUR = 0.5, 0.8, 1.2  # standard deviations, in bins and in pixels
+AREA_PULL = 0.7  # how far each step moves towards an expected area
 DOUBT = 0.03  # keeps a vote from being certain
 
 
-def sharpen(pixels: Bytes, prior: Floats) -> Floats:
-    """The log odds that each pixel is the object's, from log odds that take no account of its colour."""
+def sharpen(pixels: Bytes, prior: Floats, share: float | None = None) -> Floats:
+    """The log odds that each pixel is the object's, from log odds that take no account of its colour.
+
+    A weak prior lets the object take everything or nothing, so its area can be held near this `share` of the pixels.
+    """
     rows, columns = prior.shape
     places = np.ix_(np.arange(rows) * PLACE_BINS // rows, np.arange(columns) * PLACE_BINS // columns)
     colours = np.moveaxis(pixels.astype(int) * COLOUR_BINS // 256, 2, 0)
@@ -35,6 +39,8 @@ def sharpen(pixels: Bytes, prior: Floats) -> Floats:
         colour_vote = log_odds(sum_of_like(chance) / voters, DOUBT)
         neighbour_vote = 2 * blurred(chance, [NEIGHBOUR_BLUR] * 2) - 1
         odds = prior + COLOUR_WEIGHT * colour_vote + NEIGHBOUR_WEIGHT * neighbour_vote
+        if share is not None:
+            odds -= AREA_PULL * np.quantile(odds, 1 - share)
     return odds
 
 

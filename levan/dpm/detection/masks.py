@@ -20,14 +20,15 @@ from levan.images.segmentation import log_odds, probability, resampled, sharpen
 MARGIN = 0.15  # of a box on each side, which shows the colours of the surroundings
 WORKING_SIDE = 128  # pixels, of the box with its margin
 OUTSIDE = -8.0  # the log odds beyond the box
-SHAPE_DOUBT, MOST_TOKEN_ODDS, TOKEN_SHIFT, SURE_ODDS = 0.05, 4.0, 0.5, 3.0
+SHAPE_DOUBT, USUAL_FILL = 0.5, 0.5  # how weak a guess a shape is, and the share of its box that an object takes
+MOST_TOKEN_ODDS, TOKEN_SHIFT, SURE_ODDS = 4.0, 0.5, 3.0
 
 
 def object_mask(model: Model, component: int, pixels: Bytes, odds: Floats | None, box: Floats, out: Bools) -> None:
     """Marks the object of one detection in `out`, which covers the photo at any size. `odds` are `token_odds`."""
     view = BoxView(pixels, box)
     if odds is None:
-        view.paint(view.segment(log_odds(_shape_of(model, component), SHAPE_DOUBT)), out)
+        view.paint(view.segment_by_shape(_shape_of(model, component)), out)
     else:
         view.paint(view.segment(token_prior(raised_within(odds, box), view.picture.shape, box)), out)
 
@@ -66,17 +67,25 @@ class BoxView:
         picture = Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR, tuple(corners.tolist()))
         self.picture = np.asarray(picture)
 
-    def segment(self, prior: Floats) -> Floats:
-        """The log odds of the picture's pixels, from log odds that cover the box at any resolution."""
+    def segment(self, prior: Floats, fill: float | None = None) -> Floats:
+        """The log odds of the picture's pixels, from log odds that cover the box at any resolution.
+
+        `fill` is the share of the box that the object is expected to take.
+        """
         left, top, right, bottom = in_box = as_fractions_of(self._frame, self.box)
         rows, columns, _ = self.picture.shape
         ys, xs = (np.linspace(a, b, 2 * n + 1)[1::2] for a, b, n in [(top, bottom, rows), (left, right, columns)])
         is_inside = (np.abs(ys - 0.5) <= 0.5)[:, None] & (np.abs(xs - 0.5) <= 0.5)
-        return sharpen(self.picture, np.where(is_inside, resampled(prior, (rows, columns), in_box), OUTSIDE))
+        odds = np.where(is_inside, resampled(prior, (rows, columns), in_box), OUTSIDE)
+        return sharpen(self.picture, odds, None if fill is None else fill * is_inside.mean())
 
-    def mask(self, prior: Floats) -> Bools:
-        """The same as a mask that covers the box, or all of the box if no pixel is likely."""
-        likely = self.within_box(self.segment(prior), self.picture.shape) > 0
+    def segment_by_shape(self, shape: Floats) -> Floats:
+        """The same from the chance that each place in the box is the object's."""
+        return self.segment(log_odds(shape, SHAPE_DOUBT), USUAL_FILL)
+
+    def mask(self, odds: Floats) -> Bools:
+        """The picture's log odds as a mask that covers the box, or all of the box if no pixel is likely."""
+        likely = self.within_box(odds, self.picture.shape) > 0
         return np.asarray(likely | ~likely.any())
 
     def within_box(self, odds: Floats, shape: tuple[int, ...]) -> Floats:

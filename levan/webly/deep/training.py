@@ -46,7 +46,7 @@ class Seen:
         for instance in self.example.instances:
             view = BoxView(self.view.picture, np.array(instance.box), MASK_SIDE)
             own = raised_within(odds, view.box) if self.example.is_checked else odds
-            masks.append(view.mask(token_prior(own, view.picture.shape, view.box)))
+            masks.append(view.mask(view.segment(token_prior(own, view.picture.shape, view.box))))
         return masks
 
 

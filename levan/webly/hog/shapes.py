@@ -1,7 +1,7 @@
 """Co-segments each component's aligned instances (section 5 of the paper), and keeps the shape that they share.
 
 Each instance is segmented by its own colours, starting from the component's shape, and the shape becomes the mean of
-those masks. It starts as the ellipse in the box.
+those masks. It starts as the ellipse in the box. A component that has no instances of its own gets the mean shape.
 """
 
 from collections.abc import Sequence
@@ -11,18 +11,16 @@ import numpy as np
 
 from levan.arrays import Floats
 from levan.dpm.appearance import SHAPE_SIZE, Appearance
-from levan.dpm.detection.masks import SHAPE_DOUBT, BoxView, plain_shape
+from levan.dpm.detection.masks import BoxView, plain_shape
 from levan.images.loading import load_image
-from levan.images.segmentation import log_odds, probability
+from levan.images.segmentation import probability
 from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.webly.run.results import Example, Instance
 from levan.webly.stages import MASK_SIDE, Trained
 
-ROUNDS, MOST_INSTANCES = 5, 40
+ROUNDS, MOST_INSTANCES = 3, 40
 PHOTO_SIDE = 256
-# In co-segmentation the shape counts for less than in detection, or every mask would only repeat it.
-LEARNING_DOUBT = 0.35
 
 
 def with_shapes(trained: Trained, n_jobs: int | None) -> Trained:
@@ -34,9 +32,12 @@ def with_shapes(trained: Trained, n_jobs: int | None) -> Trained:
         for instance, view in zip(example.instances, own, strict=True):
             members[instance.component].append((instance, view))
     shapes = np.array(list(track(thread_map(shared_shape, members, n_jobs), "Segmenting instances", len(members))))
+    has_instances = np.array([bool(own) for own in members])
+    usual = shapes[has_instances].mean(axis=0)
+    shapes[~has_instances] = (usual + usual[:, ::-1]) / 2
     masks = {
         example.photo: [
-            view.mask(log_odds(_facing(shapes[instance.component], instance), SHAPE_DOUBT))
+            view.mask(view.segment_by_shape(_facing(shapes[instance.component], instance)))
             for instance, view in zip(example.instances, own, strict=True)
         ]
         for example, own in zip(examples, views, strict=True)
@@ -50,7 +51,7 @@ def shared_shape(members: Sequence[tuple[Instance, BoxView]]) -> Floats:
     for _ in range(ROUNDS):
         chances = [plain_shape()]
         for instance, view in best:
-            odds = view.segment(log_odds(_facing(shape, instance), LEARNING_DOUBT))
+            odds = view.segment_by_shape(_facing(shape, instance))
             chances.append(_facing(view.within_box(probability(odds), (SHAPE_SIZE, SHAPE_SIZE)), instance))
         shape = np.mean(chances, axis=0).clip(0, 1)
     return shape
