@@ -57,6 +57,10 @@ def test_too_few_photos_give_no_grade_and_no_confidences():
     assert model.calibration is not None and -0.6 < model.threshold < 0.5
 
 
+def test_a_silent_background_does_not_bring_the_threshold_down_to_it():
+    assert calibrated(MODEL, trials(np.linspace(-0.9, 1, 60), [])).threshold >= -0.5
+
+
 def test_a_run_is_judged_on_photos_that_it_did_not_train_on(world, finished):
     run = levan.read_run(finished)
     assert (run.verdict.n_photos, run.verdict.n_background, run.verdict.found) == (8, 4, 1)

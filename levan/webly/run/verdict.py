@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from levan.arrays import Bools, Floats
-from levan.dpm.model import Model
+from levan.dpm.model import USUAL_MIDPOINT, Model
 from levan.dpm.training.calibration import LEAST_OBJECTS, LEAST_PHOTOS, fit_calibration
 from levan.webly.run.results import Example, Instance, Verdict, as_box
 from levan.webly.run.trials import LEAST_SCORE, Trials
@@ -37,6 +37,8 @@ def calibrated(model: Model, trials: Trials) -> Model:
     )
     # A few photos cannot show the rare high false alarms, so the odds fall in proportion to the shortfall.
     intercept = curve.intercept + float(np.log(min(1, len(trials.background) / AMPLE_BACKGROUND)))
+    # Nor does a background in which nothing fired show that scores near -1 are safe in other photos.
+    intercept = min(intercept, -curve.slope * USUAL_MIDPOINT)
     is_enough = len(trials.photos) >= LEAST_OBJECTS and len(trials.background) >= LEAST_PHOTOS
     return curve._replace(intercept=intercept).applied_to(model, is_enough)
 
