@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 # the least, and then until they reach the wanted ones.
 SIZE_QUANTILES, LEAST_SIZES, WANTED_SIZES, MOST_ZOOM = (0.25, 0.5), (1.5, 3.0), (2.0, 4.0), 3
 LEAST_AREA = 0.25  # in cells
+BORDER = 0.8  # of a photo that is cut to its object
 # One model is fitted to at most this many cells, of which this share may be in photos that do not show the label.
 MOST_CELLS, NEGATIVE_SHARE, HARD_SHARE = 600_000, 0.35, 2 / 3
 # With fewer photos that lack the label, the rest are chosen among so many generic ones.
@@ -53,10 +54,10 @@ class DeepRecipe:
         self._generic = generic_scenes(GENERIC_PHOTOS)
 
     def __call__(self, data: TrainingSet) -> Trained:
-        data = _sized(data, self._settings.side)
+        data = _sized(data, self._settings.side).with_borders(BORDER)
         data.report()
         spare = self._options.spare_bytes
-        if self._store is None:
+        if self._store is None or self._store.borders != [photo.border for photo in data.photos]:
             self._store = _Encodings(data.photos, self._settings.side, STORE_SHARE * spare, self._options.n_jobs)
         if not (readable := self._store.is_readable).all():
             why = "in an image that cannot be decoded"
@@ -110,6 +111,7 @@ class _Encodings:
 
     def __init__(self, photos: Sequence[Photo], side: int, most_bytes: float, n_jobs: int | None) -> None:
         self._photos, self._encode = photos, partial(_cached_encoding, side)
+        self.borders = [photo.border for photo in photos]
         self._kept: dict[int, Encoding] = {}
         self.summaries, self.cells = np.zeros((len(photos), DEPTH), np.int8), np.zeros(len(photos), int)
         encodings = map_photos(self._encode, photos, n_jobs=thread_count(n_jobs, bytes_each=PASS_BYTES))
@@ -158,7 +160,8 @@ def _cell_areas(data: TrainingSet, side: int) -> list[Floats]:
 
 def _scene(data: TrainingSet, index: int, encoding: Encoding) -> Scene:
     photo, usable = data.photos[index], data.usable[index]
-    boxes = photo.boxes * np.tile(np.divide(encoding.codes.shape[1::-1], data.image_sizes[index]), 2)
+    border = photo.border * max(size := data.image_sizes[index])
+    boxes = (photo.boxes + border) * np.tile(encoding.codes.shape[1::-1] / np.add(size, 2 * border), 2)
     is_crowd = np.zeros(len(boxes), bool) if photo.is_crowd is None else photo.is_crowd
     return Scene(encoding, boxes[usable], ignored=boxes[~usable & ~is_crowd], crowds=boxes[is_crowd])
 

@@ -11,7 +11,7 @@ from levan.dpm.training.roots import thickened_sizes
 from levan.dpm.training.trainer import LatentTrainer
 from levan.parallel.threads import thread_count
 from levan.supervised.options import Options, Trained
-from levan.supervised.positives import FILLING, BoxedPositives, HogSettings
+from levan.supervised.positives import BoxedPositives, HogSettings
 from levan.supervised.training_set import Split, TrainingSet
 
 logger = logging.getLogger(__name__)
@@ -87,18 +87,12 @@ def prepare(data: TrainingSet, most_side: float = MOST_SIDE) -> Prepared:
 
 
 def _sized(data: TrainingSet, most_side: float) -> TrainingSet:
-    photos, shares = [], []
+    photos = []
     for photo, size, usable in zip(data.photos, data.image_sizes, data.usable, strict=True):
         areas = (photo.boxes[usable, 2:] - photo.boxes[usable, :2]).prod(axis=1)
         smallest = np.sqrt(areas.min(initial=inf))
         photos.append(replace(photo, max_side=int(np.clip(max(size) * OBJECT_SIDE / smallest, USUAL_SIDE, most_side))))
-        shares.append(areas.max(initial=0) / np.prod(size))
-    # Where most photos are cut to their object, the image's edge would be learned as the object's outline.
-    cropped = [photo for photo, share in zip(photos, shares, strict=True) if share >= FILLING]
-    if 2 * len(cropped) > np.count_nonzero(shares):
-        for photo in cropped:
-            photo.border = BORDER
-    return replace(data, photos=photos)
+    return replace(data, photos=photos).with_borders(BORDER)
 
 
 def _settings(prepared: Prepared, options: Options) -> HogSettings:

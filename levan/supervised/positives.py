@@ -19,10 +19,9 @@ from levan.errors import InputError
 from levan.features.hog import HOG
 from levan.runs.progress import track
 from levan.supervised.crops import crops_around
-from levan.supervised.training_set import Split, TrainingSet
+from levan.supervised.training_set import FILLING, Split, TrainingSet
 
 INTERVAL = 5
-FILLING = 0.7  # an object fills a photo if it covers this share of it
 EXAMPLE_BYTES = 13_000  # with parts
 # The most objects that make a first root, that an early round places, and that teach box prediction.
 MOST_WARPED, MOST_FOR_ROOTS, MOST_FOR_PARTS, MOST_FOR_REGRESSION = 400, 500, 600, 1500

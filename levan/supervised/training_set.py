@@ -12,13 +12,14 @@ from levan.arrays import Bools, Floats, Ints
 from levan.datasets.samples import Sample
 from levan.dpm.training.photos import Photo
 from levan.errors import InputError
-from levan.images.boxes import clip
+from levan.images.boxes import areas, clip
 from levan.images.loading import image_size
 from levan.runs.progress import track
 
 logger = logging.getLogger(__name__)
 
 LEAST_BOXES = 5
+FILLING = 0.7  # an object fills a photo if it covers this share of it
 DIFFICULT = "marked difficult"
 # The share of the photos that join only the final round and are the first fold of cross-validation, and their limit.
 HELD_OUT, MOST_HELD_OUT = 0.12, 500
@@ -77,6 +78,20 @@ class TrainingSet:
         names = [name for name, mask in zip(self.names, dropped, strict=True) for _ in range(mask.sum())]
         usable = [usable & ~mask for usable, mask in zip(self.usable, dropped, strict=True)]
         return replace(self, usable=usable, left_out=self.left_out | {reason: names})
+
+    def with_borders(self, border: float) -> "TrainingSet":
+        """If most photos are cut to their object, those get this border, or their edge would pass for its outline."""
+        shares = [
+            areas(photo.boxes[usable]).max(initial=0) / (width * height) if usable.any() else 0
+            for photo, (width, height), usable in zip(self.photos, self.image_sizes, self.usable, strict=True)
+        ]
+        is_cut = np.greater_equal(shares, FILLING)
+        if 2 * is_cut.sum() <= np.count_nonzero(shares):
+            return self
+        photos = [
+            replace(photo, border=border) if cut else photo for photo, cut in zip(self.photos, is_cut, strict=True)
+        ]
+        return replace(self, photos=photos)
 
     def report(self) -> None:
         """Logs what is used and what is left out. Raises if too little is left to train on."""

@@ -9,8 +9,9 @@ from PIL import Image
 
 import levan
 from levan.app.commands import show
+from levan.features.deep.encoding import Encoding
 from levan.images.boxes import iou
-from levan.supervised.deep import choose_side
+from levan.supervised.deep import _scene, choose_side
 from levan.supervised.training_set import training_set
 
 KINDS = "cart", "kite"
@@ -72,3 +73,12 @@ def test_small_objects_raise_the_resolution(object_side, side):
 def test_components_are_refused():
     with pytest.raises(levan.InputError, match="one component"):
         levan.train(drawn_samples(5, seed=0), features="deep", components=3)
+
+
+def test_a_box_stays_on_its_object_when_a_cut_out_photo_gets_a_border():
+    sample = levan.Sample(np.zeros((60, 100, 3), np.uint8), [[0, 0, 100, 60]], ("dot",))
+    data = training_set([sample], [(100, 60)], "dot").with_borders(0.5)
+    pixels, boxes = data.photos[0].open()
+    encoding = Encoding(np.zeros((pixels.shape[0] // 10, pixels.shape[1] // 10, 256), np.int8), np.zeros(256, np.int8))
+    np.testing.assert_allclose(_scene(data, 0, encoding).boxes, boxes / 10)
+    assert boxes.tolist() == [[50, 50, 150, 110]]
