@@ -125,7 +125,7 @@ def test_photos_and_labels_are_never_replaced_unasked(run):
         ("detect tile.levan absent.jpg", "absent.jpg: No such file"),
         ("detect tile.levan photos --overlap 7", "overlap"),
         ("detect tile.levan photos --draw tile.levan", "cannot write"),
-        ("evaluate tile.levan photos", "no annotations"),
+        ("evaluate tile.levan photos --split test", "no annotations"),
         ("evaluate tile.levan photos --plot curve", ".png"),
         ("train absent --out x.levan", "absent"),
         ("train photos --out photos", "it is a folder"),
@@ -164,7 +164,8 @@ def test_benchmark_agrees_with_a_working_reference(run):
 def test_train_names_the_labels_then_trains(run):
     rows = [f"{name},{','.join(map(str, box))},tile" for name, box in BOXES.items()]
     Path("photos/boxes.csv").write_text("\n".join([*rows, "1.png,0,0,30,30,corner"]))
-    assert "tile (2), corner (1): choose one with --label" in run("train photos --out x.levan", 1).err
+    refusal = run("train photos --out x.levan", 1).err
+    assert "1 usable boxes of 'corner'" in refusal and "2 usable boxes of 'tile'" in refusal
     assert "'horse' is not among them" in run("train photos --label horse --out x.levan", 1).err
 
     texture, random = Image.open("photos/1.png").crop(BOXES["1.png"]), np.random.default_rng(1)

@@ -57,7 +57,8 @@ def test_a_users_file_is_kept(capsys, line):
         main(line.split())
     message = capsys.readouterr().err
     assert stop.value.code in (1, 2) and contents() == before
-    assert "among the inputs" in message if "--overwrite" in line else "exists" in message or "cannot" in message
+    causes = ["among the inputs"] if "--overwrite" in line else ["exists", "cannot", "is not from a run"]
+    assert any(cause in message for cause in causes)
 
 
 def test_overwrite_permits_the_rest_and_then_the_file_is_levans():

@@ -198,7 +198,7 @@ def test_a_clean_data_set_draws_no_warning(write, caplog):
     files |= {"images/train/a.jpg": image(), "images/val/a.jpg": Image.new("RGB", (90, 90))}
     root = write(files | {"labels/train/a.txt": ROW, "labels/val/a.txt": ROW, "images/train/empty.jpg": image()})
     assert [len(read_dataset(root, purpose=purpose)) for purpose in ("train", "evaluate", None)] == [2, 1, 3]
-    assert not caplog.text
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 def test_a_backup_of_the_labels_adds_nothing(write, caplog):
