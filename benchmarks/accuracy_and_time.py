@@ -1,6 +1,6 @@
 """Plots mAP against time for the 20 VOC classes: `python benchmarks/accuracy_and_time.py docs/accuracy-and-time.svg`.
 
-The points are in accuracy_and_time.csv, and docs/figures.md says how each was measured. A detector with no mAP is a line.
+The points are in accuracy_and_time.csv, and docs/figures.md says how each was measured. One with no mAP is a line.
 """
 
 import csv

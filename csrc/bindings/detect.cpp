@@ -76,6 +76,7 @@ Cascade as_cascade(py::handle object, FeatureMap root, Reader& reader) {
           number("vote_gain"),
           number("least_goal"),
           number("most_goal"),
+          number("leeway"),
           bar("fine_bar"),
           number("coarse_share"),
           number("coarse_slack"),

@@ -41,10 +41,14 @@ class CascadeScanner : public Scanner {
     Cascade cascade;
     int model, component;
 
-    Aim aim(const Query& query) const {
+    float goal(const Query& query) const {
       const Bounds& bounds = query.bounds[model];
-      const float goal = std::max({bounds.threshold, bounds.target - cascade.vote_gain, cascade.least_goal});
-      return {bounds.threshold, std::min(goal, cascade.most_goal)};
+      const float wanted = std::max({bounds.threshold, bounds.target - cascade.vote_gain, cascade.least_goal});
+      return std::min(wanted, cascade.most_goal);
+    }
+    // For the stages that take full scores.
+    Aim aim(const Query& query) const {
+      return {query.bounds[model].threshold, std::max(goal(query) - cascade.leeway, cascade.least_goal)};
     }
   };
   struct ByteChain : Chain {
@@ -147,13 +151,14 @@ void CascadeScanner::find_seeds(ByteChain& chain, int level, const Query& query,
   for (std::size_t index = 0; index < members_.size(); ++index) {
     const Member& member = members_[index];
     const float bias = models_[member.model].bias(member.component, chain.levels[level].octave);
-    searches[index] = {chain.areas[level][index], member.aim(query).goal - bias - member.cascade.mean_score};
+    searches[index] = {chain.areas[level][index], member.goal(query) - bias - member.cascade.mean_score};
   }
   SparseScorer::Scores scores;
   const Prefilter::Report keep_promising = [&](int index, const std::vector<Position>& peaks) {
     const SearchLevel searched = search_level(index, chain, level);
     const auto& [scorer, cascade, model, component] = members_[index];
-    const float bar = cascade.mean_score + cascade.seed_bar.at(searches[index].excess);
+    const float excess = members_[index].aim(query).goal - searched.bias - cascade.mean_score;
+    const float bar = cascade.mean_score + cascade.seed_bar.at(excess);
     const int order = (level - 1) * chain.shape.interval + chain.step;
     for (const Position peak : peaks) {
       scorer.score(searched.maps, one_cell(peak), SparseScorer::kShortMoves, scores);

@@ -41,6 +41,7 @@ struct Cascade {
   float mean_score;             // in photos, less the bias
   float vote_gain;              // how far the goal lies below the query's target, though never below its threshold
   float least_goal, most_goal;  // which overrule both
+  float leeway;                 // the stages that take full scores aim this much lower, down to the least goal
 
   Bar fine_bar;
   float coarse_share, coarse_slack;  // the coarse bar is this share of the fine one, less the slack

@@ -54,15 +54,16 @@ class Rules(NamedTuple):
     fine_share: float
     seed_slack: float
     climbing_slack: float
+    leeway: float
     climbing_depth: float
 
 
 # A detection that needs votes has many windows to be found by, but needs the lesser ones too.
 WITH_VOTES = Rules(
-    vote_gain=0.1, voting_depth=0.55, fine_share=0.44, seed_slack=3.5, climbing_slack=2.2, climbing_depth=0.3
+    vote_gain=0.1, voting_depth=0.55, fine_share=0.44, seed_slack=3.5, climbing_slack=2.2, leeway=1, climbing_depth=0.5
 )
 WITHOUT_VOTES = Rules(
-    vote_gain=0, voting_depth=0, fine_share=0.41, seed_slack=2.5, climbing_slack=1.5, climbing_depth=0.8
+    vote_gain=0, voting_depth=0, fine_share=0.41, seed_slack=2.5, climbing_slack=1.5, leeway=0, climbing_depth=0.8
 )
 
 
@@ -103,6 +104,7 @@ class Cascade(NamedTuple):
     vote_gain: float
     least_goal: float
     most_goal: float
+    leeway: float
     fine_bar: Bar
     coarse_share: float
     coarse_slack: float
@@ -194,6 +196,7 @@ def make_cascade(component: Component, model: Model) -> Cascade:
         vote_gain=rules.vote_gain,
         least_goal=min(LEAST_GOAL, model.threshold - THRESHOLD_ROOM) if model.voting else -np.inf,
         most_goal=model.threshold - rules.vote_gain,  # so a higher threshold only shortens the default's list
+        leeway=rules.leeway * deviation,
         fine_bar=fine_bar,
         coarse_share=max(1 - COARSE_LOSS * missed, 0.5) if fine_bar.least > 0 else 1,
         coarse_slack=COARSE_SLACK * np.sqrt(missed) * fine_deviation,
