@@ -133,7 +133,7 @@ def test_the_reference_has_every_public_name():
 
 
 def test_the_reference_gives_true_parameters_and_defaults():
-    calls = re.findall(r"^\| `([\w.]+\(.*?\))`", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
+    calls = re.findall(r"^\| `(\w[\w.]*\(.*?\))`", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
     assert len(calls) > 10
     for call in (ast.parse(text, mode="eval").body for text in calls):
         actual = inspect.signature(attrgetter(ast.unparse(call.func))(levan)).parameters
