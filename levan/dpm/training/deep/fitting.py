@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from levan.arrays import Bools, Floats
+from levan.arrays import Bools, Floats, Ints
 from levan.dpm.detection.placements import Placements
 from levan.dpm.detection.scanning import Scanner
 from levan.dpm.detection.window_scanning import MappedImage, unscored_placements
@@ -27,6 +27,7 @@ POSITIVE_JITTER, WANTED_POSITIVES, LEAST_COPIES, MOST_COPIES = 0.06, 800, 2, 12
 # Box prediction learns from looser copies, and from the windows that the model finds near an object.
 LOOSE_JITTER, FOUND_A_SCENE, NEAR_OVERLAP, MOST_REGRESSED = 0.15, 15, 0.3, 6000
 LEAST_SIDE = 0.05  # of a window, in cells
+FEW_HOLDERS, MORE_VISITS = 60, 2
 SCENE_RIDGE = 500
 VOTER_INTERVAL = 5  # there is no pyramid; at this interval each window has one whole vote
 
@@ -66,8 +67,18 @@ def fit_model(
         photo_side=photo_side(settings.side),
     )
     trainer = LatentTrainer(photos, positives, settings, cache_bytes, n_jobs)
-    model = trainer.train(first, rng.permutation(len(photos)), np.zeros(0, int), rng)
+    model = trainer.train(first, *_mining_order(scenes, rng), rng)
     return model if scene is None else replace(model, features=replace(features, scene=settings.scene_gain * scene))
+
+
+def _mining_order(scenes: Sequence[Scene], rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """The scenes that the rounds mine, and those that the final one adds.
+
+    Only scenes with objects teach that a piece of an object is no object, and one visit to a few does not settle that.
+    """
+    holders = np.flatnonzero([len(scene.boxes) for scene in scenes])
+    again = holders if len(holders) <= FEW_HOLDERS else holders[:0]
+    return rng.permutation(np.concatenate([np.arange(len(scenes)), np.tile(again, MORE_VISITS)])), again
 
 
 def scene_weights(summaries: NDArray[np.int8], has_objects: Bools) -> Floats:
