@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tiles
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageDraw
 
@@ -86,6 +87,16 @@ def test_works_on_drawings_with_a_model_that_would_fire_on_any_photo(rings):
         )
         assert_allclose(fast.boxes[0], exact.boxes[0])
         assert_allclose(fast.scores[0], exact.scores[0], atol=0.05)
+
+
+@pytest.mark.parametrize("left", [40, 48, 56])
+@pytest.mark.parametrize("top", [24, 32])
+def test_finds_a_texture_that_matches_at_one_window_only(tmp_path, monkeypatch, left, top):
+    """Half of these lie between the windows at which the prefilter starts."""
+    monkeypatch.chdir(tmp_path)
+    tiles.save_detector("tile")
+    box = [left, top, left + 64, top + 64]
+    assert levan.load("tile.levan").detect(tiles.photo(box), fast=True).boxes.tolist() == [box]
 
 
 @pytest.mark.parametrize("fast", [False, True])

@@ -33,6 +33,8 @@ TEMPERATURES = 1, 4  # times MOVE_COST, of the soft maxima over a part's moves t
 # estimate's standard deviation reaches these multiples of the component's deviation, as with smooth filters.
 DEVIATION_RATIOS, SHARE_RISES = (0.9, 1.6, 2.0, 2.4), (-0.04, 0.055, 0.16, 0.2)
 FINE_SLACK = 1.5  # in deviations
+# In the estimate's standard deviations. A higher bar would save no work, and hide sharp peaks between coarse estimates.
+MOST_ESTIMATE = 5.0
 # The least bars, which bound the work at low thresholds. The first is in the estimate's own standard deviations, and
 # the others lie so many deviations above it.
 LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.55, 0.3, 0.7
@@ -188,6 +190,9 @@ def make_cascade(component: Component, model: Model) -> Cascade:
         return float(min(usual, share * (SURE_SCORE - highest_mean)))
 
     fine_share = rules.fine_share + float(np.interp(fine_deviation / deviation, DEVIATION_RATIOS, SHARE_RISES))
+    most_goal = model.threshold - rules.vote_gain  # so a higher threshold only shortens the default's list
+    if most_goal > highest_mean:
+        fine_share = min(fine_share, MOST_ESTIMATE * fine_deviation / (most_goal - highest_mean))
     fine_bar = Bar(least_bar(0, fine_share), fine_share, FINE_SLACK * deviation)
     return Cascade(
         fine,
@@ -195,7 +200,7 @@ def make_cascade(component: Component, model: Model) -> Cascade:
         mean_score,
         vote_gain=rules.vote_gain,
         least_goal=min(LEAST_GOAL, model.threshold - THRESHOLD_ROOM) if model.voting else -np.inf,
-        most_goal=model.threshold - rules.vote_gain,  # so a higher threshold only shortens the default's list
+        most_goal=most_goal,
         leeway=rules.leeway * deviation,
         fine_bar=fine_bar,
         coarse_share=max(1 - COARSE_LOSS * missed, 0.5) if fine_bar.least > 0 else 1,
