@@ -88,7 +88,8 @@ def test_evaluate(paths, capsys):
 def test_the_web_page(paths, tmp_path):
     (runs := tmp_path / "runs" / "mine").mkdir(parents=True)
     levan.Detector([replace(levan.load("car").models[0], threshold=-1.2)]).save(runs / "car.levan")
-    site = create_app(Runs(runs.parent)).test_client()
+    site = create_app(Runs(runs.parent), "secret").test_client()
+    site.get("/?token=secret")
     answers = [site.post("/detect?detector=learned/mine", data=path.read_bytes()).json for path in paths]
     assert answers[0]["found"] and all(answer == answers[0] for answer in answers)
     for data in BAD.values():

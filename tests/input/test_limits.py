@@ -62,12 +62,13 @@ def test_each_limit(capped, tmp_path):
         assert cause in answer
 
 
-def test_too_little_memory_for_a_large_image_is_a_python_error(capped):
+def test_too_little_memory_for_a_large_image_is_a_clear_error(capped):
     code = """
 import levan, numpy
 try:
-    levan.load("voc").detect(numpy.zeros((8192, 8192, 3), numpy.uint8), n_jobs=1)
-except MemoryError:
+    levan.load("voc").detect(numpy.zeros((8192, 8192, 3), numpy.uint8), min_size=60, n_jobs=1)
+except levan.InputError as error:
+    assert "not enough memory for 8192x8192" in str(error)
     print(len(levan.load("voc").detect(numpy.zeros((1, 1), numpy.uint8))))
 """
     assert capped(code, megabytes=600, seconds=30) == "0\n"
