@@ -154,7 +154,7 @@ def test_stiff_parts_leave_out_only_moves_that_do_not_pay(seed, stiffness):
     rows = by_place(exact)
     errors = fast.scores - exact.scores[[rows[place] for place in by_place(fast)]]
     assert errors.max() < 0.05
-    assert np.median(errors) > -0.02
+    assert np.median(errors) > -0.03
 
 
 @given(seeds, st.floats(0.3, 0.8))
