@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -115,7 +116,7 @@ def describe(pixels: Bytes) -> Bytes:
 
 def _fit(positives: Bytes, negatives: Bytes) -> Floats:
     """The weights of a linear SVM in which the two classes count equally."""
-    examples = np.concatenate([positives, HOG.mirror(positives), negatives])
+    examples = np.concatenate([positives, HOG.mirror(cast(Floats, positives)), negatives])
     is_positive = np.arange(len(examples)) < 2 * len(positives)
     codes = np.ascontiguousarray(examples.reshape(len(examples), -1))
     block = Block(codes, np.ones((len(codes), 1), np.float32), np.array([-np.inf]))

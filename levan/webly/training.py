@@ -203,7 +203,7 @@ class _NearInstances(Positives):
 
     def _pasted(self, pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
         pixels, box = with_border(pixels, box)
-        return pasted(pixels, self.scenes[rng.integers(len(self.scenes))]), box
+        return pasted(pixels, self.scenes[int(rng.integers(len(self.scenes)))]), box
 
     def _best(self, model: Model, rows: Ints, vary: Variation) -> list[Placements]:
         """Each instance's best placement near its box: of its own component, or of any if it has none."""
