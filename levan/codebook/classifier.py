@@ -159,7 +159,8 @@ class VisualConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def classify(self, X: Iterable[ImageLike], extra: Any = None) -> list[list[tuple[Any, float]] | None]:
         """For each image its class, or classes, with the score. One that cannot be read is logged and gives None."""
-        return [found and [(each.label, each.score) for each in found] for found in self.predictions(X, extra)]
+        results = self.predictions(X, extra)
+        return [None if found is None else [(each.label, each.score) for each in found] for found in results]
 
     def predictions(self, X: Iterable[ImageLike], extra: Any = None) -> list[list[Prediction] | None]:
         """As `classify`, with each class's `label`, `score` and `probability`."""

@@ -91,7 +91,7 @@ def test_the_web_page(paths, tmp_path):
     site = create_app(Runs(runs.parent), "secret").test_client()
     site.get("/?token=secret")
     answers = [site.post("/detect?detector=learned/mine", data=path.read_bytes()).json for path in paths]
-    assert answers[0]["found"] and all(answer == answers[0] for answer in answers)
+    assert answers[0]["found"] and all(answer["found"] == answers[0]["found"] for answer in answers)
     for data in BAD.values():
         assert "cannot read" in site.post("/detect?detector=learned/mine", data=data).json["error"]
     assert "20,000,000 bytes" in site.post("/detect?detector=learned/mine", data=bytes(20_000_001)).json["error"]

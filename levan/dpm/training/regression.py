@@ -22,7 +22,7 @@ def fit_box_regression(model: Model, examples: Iterable[tuple[Placements, Floats
     for found, truth, size in examples:
         index, window = int(found.components[0]), clip(found.windows, size)
         inputs, width, height = layouts.regression_inputs(found[:1], window[0].tolist())
-        targets = (truth - window) / [width, height, width, height]
+        targets: Floats = (truth - window) / [width, height, width, height]
         if model.components[index].is_mirror:  # it teaches the component that it mirrors
             inputs[:-1:2] *= -1
             index, targets = index - 1, mirror_edges(targets.T).T
