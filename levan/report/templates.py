@@ -1,4 +1,4 @@
-"""Filters and springs as pictures."""
+"""Filters and deformation costs as pictures."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
