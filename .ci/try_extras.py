@@ -19,13 +19,13 @@ detector = levan.load("person")
 
 assert levan.load("voc", features="deep").detect(portrait).labels[0] == "person"
 
-with Client(processes=False, host="127.0.0.1", dashboard_address=None), parallel_config(backend="dask"):
+with Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None), parallel_config(backend="dask"):
     assert [len(found) > 0 for found in detector.detect_many([portrait] * 2)] == [True, True]
 
 with tempfile.TemporaryDirectory() as folder:
     with av.open(clip := Path(folder, "clip.mp4"), "w") as video:
         stream, picture = video.add_stream("mpeg4", 10), Image.open(portrait)
-        stream.width, stream.height = picture.size
+        stream.codec_context.width, stream.codec_context.height = picture.size
         for frame in [*(av.VideoFrame.from_image(picture) for _ in range(3)), None]:
             video.mux(stream.encode(frame))
     frames = levan.detect_video(detector, clip, draw=Path(folder, "drawn.mp4"))
