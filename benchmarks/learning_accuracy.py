@@ -22,6 +22,8 @@ CONCEPTS = "car", "horse", "dog", "boat", "bus", "chair", "cow", "pottedplant"
 N_WITH, N_OTHERS = 130, 330
 VARIANTS = {
     "default": Recipe(),
+    "no-close-ups": Recipe(training=Training(close_ups=0, photos_per_round=50)),
+    "no-stretching": Recipe(training=Training(stretch=0, positive_weight=2)),
     "no-size-prior": Recipe(training=Training(size_prior=0)),
     "no-salient-components": Recipe(training=Training(salient_components=0)),
     "no-pasting": Recipe(training=Training(paste=False)),

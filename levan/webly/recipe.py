@@ -40,26 +40,28 @@ class Training(LatentSettings):
     size_prior : how much less a window scores than one of twice its size
     salient_components, salient_penalty : the most components that learn salient boxes, and how much less they score
     paste : whether product shots are also learned on background photos
-    border : whether positives get a border, so that close-ups do not teach a filter the frame
+    stretch : each positive is also learned with its aspect changed by a factor whose logarithm has this deviation
+    close_ups : how many random pieces of each background photo are mined as well
     """
 
     root_area: int = 4400
     cost: float = 0.008
-    positive_weight: float = 2
+    positive_weight: float = 1
     trusted: float = 0.8
     cut_above: float = 8.5
     own_negatives: float = 0.2
     overlap: float = 0.6
     root_rounds: int = 2
     part_rounds: int = 3
-    photos_per_round: int = 50
+    photos_per_round: int = 150
     mining_interval: int = 4
     bias_calibration: float = 0.7
     size_prior: float = 0.12
     salient_components: int = 3
     salient_penalty: float = 0.1
     paste: bool = True
-    border: bool = False
+    stretch: float = 0.2
+    close_ups: int = 4
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,17 @@ class Cosegmentation:
     without_people : whether those who ride, hold or sit on the concept are left out of it
     split : whether touching instances are split
     pixel_mosaics, token_mosaics : how many scenes are made by pasting instances
+    collages : how many are made of shrunken photos
+    scene_prior : whether a window scores more in a photo that as a whole suggests the concept
     """
 
     photos: int = 360
     without_people: bool = True
     split: bool = True
-    pixel_mosaics: int = 80
+    pixel_mosaics: int = 40
     token_mosaics: int = 120
+    collages: int = 80
+    scene_prior: bool = True
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ components also learn each photo's salient box, grouped by aspect alone.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from levan.runs.store import storable
 from levan.webly.collecting import SIDE
 from levan.webly.common.screening import MAX_SIDE
 from levan.webly.hog.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
-from levan.webly.hog.augmenting import cut_off, has_plain_backdrop, pasted, with_border
+from levan.webly.hog.augmenting import CloseUp, cut_off, has_plain_backdrop, pasted, stretched, with_border
 from levan.webly.hog.bias_calibration import bias_shifts
 from levan.webly.hog.clustering import aspect_clusters
 from levan.webly.hog.foreground import saliency_maps, salient_box
@@ -35,6 +36,7 @@ from levan.webly.recipe import Training
 Variation = Callable[[Bytes, Floats, np.random.Generator], tuple[Bytes, Floats]]
 
 HELD_OUT_BACKGROUND = 0.2
+MOST_CLOSE_UPS = 1200
 CACHE_BYTES = 2e8
 IMAGES_A_SALIENT_COMPONENT, MOST_SALIENT_IMAGES = 60, 600
 SALIENT_OVERLAP = 0.68  # of a positive with its salient box, which keeps it from shrinking to the most rigid piece
@@ -136,7 +138,10 @@ def _negatives(
     # The rest of a positive photo is negative. That keeps the photos' style, and pieces of the object, from scoring.
     rows = surrounded[: int(settings.own_negatives * len(background))]
     photos = [*background, *(Photo(images[row], found.boxes[[row]] * frame(images[row])) for row in rows)]
-    unseen = rng.permutation(len(background))[: int(HELD_OUT_BACKGROUND * len(background))]
+    unseen, others = np.split(rng.permutation(len(background)), [int(HELD_OUT_BACKGROUND * len(background))])
+    plain = [background[index] for index in others if not len(background[index].boxes)]
+    sources = (plain * settings.close_ups)[:MOST_CLOSE_UPS]
+    photos += [CloseUp(each.image, max_side=each.max_side, seed=int(rng.integers(2**32))) for each in sources]
     seen = rng.permutation(np.setdiff1d(range(len(photos)), unseen))
     return [*photos, *hard_negatives], np.r_[len(photos) + np.arange(len(hard_negatives)), seen], unseen
 
@@ -155,10 +160,6 @@ def _salient_instances(
 
 def _as_it_is(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
     return pixels, box
-
-
-def _bordered(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
-    return with_border(pixels, box)
 
 
 @dataclass(kw_only=True)
@@ -180,8 +181,9 @@ class _NearInstances(Positives):
         # Only an instance that is plain to see can still be recognised with a piece missing.
         to_cut = rows[self.found.scores[rows] > self.settings.cut_above]
         to_paste = rows[[self.settings.paste and has_plain_backdrop(self.images[row]) for row in rows.tolist()]]
-        variations = (
-            (rows, _bordered if self.settings.border else _as_it_is),
+        variations: tuple[tuple[Ints, Variation], ...] = (
+            (rows, _as_it_is),
+            (rows if self.settings.stretch else rows[:0], partial(stretched, deviation=self.settings.stretch)),
             (to_cut, cut_off),
             (to_paste, self._pasted),
         )

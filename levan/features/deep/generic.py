@@ -1,6 +1,7 @@
 """What ships with levan of photos in general, learned with no boxes by `levan.webly.deep.bundle`."""
 
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,10 @@ def generic_scenes(count: int | None = None) -> list[Encoding]:
     noise = np.rint(stored["residuals"] * rng.standard_normal((_NOISE_ROWS, DEPTH))).astype(np.int16)
     scenes = []
     ends = np.cumsum(stored["shapes"].prod(axis=1))
-    for shape, words in zip(stored["shapes"][:count], np.split(stored["words"], ends[:-1])[:count], strict=True):
+    rows = zip(stored["shapes"], np.split(stored["words"], ends[:-1]), stored["summaries"], strict=True)
+    for shape, words, summary in islice(rows, count):
         codes = (stored["codebook"][words] + noise[rng.integers(_NOISE_ROWS, size=len(words))]).clip(-127, 127)
-        scenes.append(Encoding(codes.astype(np.int8).reshape(*shape, DEPTH), np.zeros(DEPTH, np.int8)))
+        scenes.append(Encoding(codes.astype(np.int8).reshape(*shape, DEPTH), summary))
     return scenes
 
 

@@ -48,7 +48,7 @@ def position_directions(encodings: Sequence[Encoding]) -> Floats:
 
 
 def quantised(encodings: Sequence[Encoding], rng: np.random.Generator) -> dict[str, Any]:
-    """A codebook by k-means, each token's word, and the deviations of what the words leave out."""
+    """A codebook by k-means, each token's word, the class tokens, and the deviations of what the words leave out."""
     from sklearn.cluster import KMeans
 
     codes = np.concatenate([each.codes.reshape(-1, DEPTH) for each in encodings])
@@ -60,6 +60,7 @@ def quantised(encodings: Sequence[Encoding], rng: np.random.Generator) -> dict[s
         "codebook": codebook,
         "words": words.astype(np.uint16),
         "shapes": np.array([each.codes.shape[:2] for each in encodings], np.int32),
+        "summaries": np.array([each.summary for each in encodings]),
         "residuals": (codes[::7].astype(np.float32) - codebook[words[::7]]).std(axis=0),
     }
 

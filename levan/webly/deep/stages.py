@@ -12,7 +12,8 @@ from levan.arrays import Bools, Floats
 from levan.dpm.appearance import Appearance
 from levan.dpm.detection.interiors import mean_token
 from levan.dpm.detection.masks import token_odds
-from levan.dpm.training.deep.fitting import fit_model
+from levan.dpm.model import Model
+from levan.dpm.training.deep.fitting import fit_model, scene_weights
 from levan.dpm.training.deep.scenes import DeepSettings, Scene
 from levan.errors import InputError
 from levan.features.deep.encoding import USUAL_SIDE, Encoding
@@ -28,7 +29,7 @@ from levan.webly.deep.naming import with_variations
 from levan.webly.deep.phrases import judge_phrase, phrase_similarity
 from levan.webly.deep.regions import Likeness
 from levan.webly.deep.splitting import Splitter
-from levan.webly.deep.training import Seen, mosaic_scenes, photo_scenes
+from levan.webly.deep.training import Seen, collage_scenes, mosaic_scenes, most_whole, photo_scenes, rescaled_scenes
 from levan.webly.deep.views import Viewer, open_photo
 from levan.webly.pruning import phrase_fault
 from levan.webly.run.results import Example, Instance, as_box
@@ -41,7 +42,10 @@ logger = logging.getLogger(__name__)
 SEARCH_RESULT_SIDE = 336
 LEAST_A_PHRASE = 24  # photos
 MOST_BACKGROUND, BACKGROUND_SCENES = 500, 150
-PHOTO_SCENES, CHECKED_SCENES = 180, 400
+FOUND_SCENES, CHECKED_SCENES = 180, 400
+SEARCH_RESULT_SCENES = 60  # that are learned as they are. More would teach that the concept is large and bright
+COLLAGE_BACKGROUND = 200  # photos
+CHECKED_SUMMARIES = 10  # how many photos a checked one counts as, in the scene prior
 DETECTOR = DeepSettings(epochs=3)
 USUAL_THRESHOLD = -0.2  # about what calibration gives, for runs that have no background to calibrate on
 NOT_NEEDED, NOT_THE_CONCEPT = "more than needed", "not the concept"
@@ -104,9 +108,8 @@ class DeepStages:
         background = [self._if_readable(each) for each in background]
         corrected = [each for each in examples if each.is_checked or each.false_alarms]
         found = [each for each in examples if each.instances and not (each.is_checked or each.false_alarms)]
-        seen = self._see(_in_turns(corrected)[:CHECKED_SCENES] + _in_turns(found)[:PHOTO_SCENES])
-        settings = replace(DETECTOR, random_state=self.context.seed)
-        model = fit_model(self._scenes(seen, background), self.context.concept, settings, n_jobs=self._viewer.threads)
+        checked = self._see(_in_turns(corrected)[:CHECKED_SCENES])
+        model = self._fit(checked, self._see(most_whole(_in_turns(found))[:FOUND_SCENES]), background)
 
         shown, weights = [each for each in examples if each.instances], self._foreground.weights
         masks, tokens = zip(*thread_map(self._interiors, shown, self._viewer.threads), strict=True)
@@ -157,23 +160,36 @@ class DeepStages:
     def _background(self) -> list[Encoding]:
         return [each.view.encoding for each in self._see([*map(Example, self._given)])] or generic_scenes()
 
-    def _scenes(self, seen: Sequence[Seen], background: Sequence[Example]) -> list[Scene]:
-        """The photos, their mosaics, and the background. What a person has corrected of that is always used."""
+    def _fit(self, checked: Sequence[Seen], found: Sequence[Seen], background: Sequence[Example]) -> Model:
+        """From the photos, what is made of them, and the background. What a person has corrected is always used."""
         settings, weights = self._settings, self._foreground.weights
-        suspects = set(self._foreground.suspects.tolist())
-        corrected = self._see([each for each in background if each.is_checked or each.false_alarms][:CHECKED_SCENES])
-        untouched = {each.photo for each in background} - {each.example.photo for each in corrected}
-        usable = [i for i in range(len(self._background)) if i not in suspects]
-        usable = [i for i in usable if self._given[i] in untouched] if self._given else usable
-        clean = [Scene(self._background[index]) for index in usable]
-        rng = np.random.default_rng(self.context.seed)
-        chosen = hardest_and_others([scene.encoding for scene in clean], weights, BACKGROUND_SCENES, rng)
-        negatives = [*(clean[index] for index in chosen), *(each.scene for each in corrected)]
-        photos = [self._given[index] for index in usable[: settings.pixel_mosaics]] if self._given else []
-        canvases = self._see([*map(Example, photos)]) or seen
+        seed, threads, seen = self.context.seed, self._viewer.threads, [*checked, *found]
+        clean, photos = self._clean_background(background)
+        canvases = self._see(photos[: settings.pixel_mosaics]) or seen
         surfaces = clean or [each.scene for each in canvases]
-        mosaics = mosaic_scenes(seen, surfaces, canvases, weights, settings, self.context.seed, self._viewer.threads)
-        return [*photo_scenes(seen), *mosaics, *negatives]
+        rng = np.random.default_rng(seed)
+        negatives = hardest_and_others([scene.encoding for scene in clean], weights, BACKGROUND_SCENES, rng)
+        corrected = [each for each in background if each.is_checked or each.false_alarms][:CHECKED_SCENES]
+        scenes = [
+            *photo_scenes([*checked, *found[: SEARCH_RESULT_SCENES if self._side == SEARCH_RESULT_SIDE else None]]),
+            *rescaled_scenes([each.example for each in checked], self._viewer),
+            *mosaic_scenes(seen, surfaces, canvases, weights, settings, seed, threads),
+            *collage_scenes(seen, photos[:COLLAGE_BACKGROUND], settings.collages, seed, threads),
+            *(clean[index] for index in negatives),
+            *(each.scene for each in self._see(corrected)),
+        ]
+        detector = replace(DETECTOR, random_state=seed)
+        scene = _scene_weights(seen, clean) if settings.scene_prior else None
+        return fit_model(scenes, self.context.concept, detector, scene=scene, n_jobs=threads)
+
+    def _clean_background(self, background: Sequence[Example]) -> tuple[list[Scene], list[Example]]:
+        """The scenes that nothing suggests to hold the concept, and their photos unless they are the generic ones."""
+        suspects = set(self._foreground.suspects.tolist())
+        untouched = {each.photo for each in background if not (each.is_checked or each.false_alarms)}
+        usable = [index for index in range(len(self._background)) if index not in suspects]
+        usable = [index for index in usable if not self._given or self._given[index] in untouched]
+        photos = [Example(self._given[index]) for index in usable if self._given]
+        return [Scene(self._background[index]) for index in usable], photos
 
     def _if_readable(self, example: Example) -> Example:
         """The other photos have been screened, and one that a person boxed has not."""
@@ -199,6 +215,15 @@ class DeepStages:
         """Background photos, and those that a person boxed, are like the ones that will be searched."""
         side = self._side if example.phrase and not example.is_checked else USUAL_SIDE
         return Seen(example, self._viewer.view(example.photo, side))
+
+
+def _scene_weights(seen: Sequence[Seen], background: Sequence[Scene]) -> Floats:
+    """What tells from a photo's class token whether the concept is likely in it."""
+    shown = [each for each in seen if each.example.instances]
+    repeats = [CHECKED_SUMMARIES if each.example.is_checked else 1 for each in shown]
+    positives = np.repeat([each.view.encoding.summary for each in shown], repeats, axis=0)
+    summaries = np.array([*positives, *(scene.encoding.summary for scene in background)])
+    return scene_weights(summaries, np.arange(len(summaries)) < len(positives))
 
 
 def _in_turns(examples: Sequence[Example]) -> list[Example]:
