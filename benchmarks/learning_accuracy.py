@@ -4,8 +4,8 @@
 
 DATA has `phrases/CONCEPT`, `without/CONCEPT` and `voc-trainval`. Variants share the stages that they have in common.
 
-AP is over all recalls, with the fast scan, on a fixed sample of VOC2007's val photos: up to 130 with the concept, and
-those without it among 330 others. A false alarm in the latter is weighted to stand for all such photos.
+AP is over all recalls, with the fast scan, on a fixed sample of VOC2007's val photos: up to 170 with the concept, and
+those without it among 450 others. A false alarm in the latter is weighted to stand for all such photos.
 """
 
 import sys
@@ -19,7 +19,7 @@ from levan.datasets.precision import match_boxes
 from levan.webly.recipe import Discovery, Pooling, Recipe, Training
 
 CONCEPTS = "car", "horse", "dog", "boat", "bus", "chair", "cow", "pottedplant"
-N_WITH, N_OTHERS = 130, 330
+N_WITH, N_OTHERS = 170, 450
 VARIANTS = {
     "default": Recipe(),
     "no-close-ups": Recipe(training=Training(close_ups=0, photos_per_round=50)),

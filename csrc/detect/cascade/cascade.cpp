@@ -53,8 +53,8 @@ class CascadeScanner : public Scanner {
   };
   struct ByteChain : Chain {
     std::vector<ByteMap> maps;
-    std::mutex lock;  // on the making of the codes
-    bool has_codes = false;
+    std::mutex lock;                          // on the making of the codes
+    std::size_t n_lacking = 0;                // the finest levels, which have no codes yet
     bool is_exact = false;                    // whether the codes are rounded from the exact pyramid
     std::vector<std::pair<int, Seed>> seeds;  // in order of member
   };
@@ -62,8 +62,8 @@ class CascadeScanner : public Scanner {
 
   std::vector<std::vector<Placement>> search(const Image& image, int interval, const Query& query, int threads,
                                              const Checkpoint& interrupt) const override;
-  // Unless the chain has them already.
-  static void compute_codes(const Image& image, ByteChain& chain, Arena& arena);
+  // For level `finest` and the coarser ones, which cost little beside it, unless the chain has them already.
+  static void compute_codes(const Image& image, ByteChain& chain, std::size_t finest, Arena& arena);
   SearchLevel search_level(int member, const ByteChain& chain, int level) const;
   void find_seeds(ByteChain& chain, int level, const Query& query, const Checkpoint& checkpoint, Arena& arena) const;
   std::vector<Placement> score_member(int index, const Image& image, Chains& chains, const Query& query,
@@ -95,6 +95,7 @@ std::vector<std::vector<Placement>> CascadeScanner::search(const Image& image, i
     static_cast<Chain&>(chain) = plan(image, interval, step, query);
     // Latent queries place the positives of training, which are few and deserve exact features.
     chain.is_exact = query.latent || !has_byte_pyramid(image, chain.shape);
+    chain.n_lacking = chain.levels.size();
     for (std::size_t l = 0; l < chain.levels.size(); ++l) {
       FeatureMap& features = chain.levels[l].features;
       chain.maps.push_back(chain.is_needed[l] ? ByteMap(features, lasting) : ByteMap());
@@ -105,8 +106,8 @@ std::vector<std::vector<Placement>> CascadeScanner::search(const Image& image, i
   parallel_for(interval, threads, interrupt, [&](int step, const Checkpoint& checkpoint, Arena& arena) {
     ByteChain& chain = chains[step];
     const bool is_prefiltered = !query.latent && step % std::max(interval / kPrefilteredLevels, 1) == 0;
-    // A lone thread computes the other chains only if expansion reaches them.
-    if (is_prefiltered || threads > 1) compute_codes(image, chain, arena);
+    // A lone thread computes the other chains only as far as expansion reaches.
+    if (is_prefiltered || threads > 1) compute_codes(image, chain, 0, arena);
     for (int level = 1; is_prefiltered && level < int(chain.levels.size()); ++level) {
       arena.rewind({});
       find_seeds(chain, level, query, checkpoint, arena);
@@ -120,21 +121,22 @@ std::vector<std::vector<Placement>> CascadeScanner::search(const Image& image, i
   return placements;
 }
 
-void CascadeScanner::compute_codes(const Image& image, ByteChain& chain, Arena& arena) {
+void CascadeScanner::compute_codes(const Image& image, ByteChain& chain, std::size_t finest, Arena& arena) {
   const std::lock_guard<std::mutex> locked(chain.lock);
-  if (chain.has_codes) return;
+  if (finest >= chain.n_lacking) return;
   const Arena::Mark start = arena.mark();
   if (!chain.is_exact) {
-    std::vector<CodeRows> codes;
-    for (const ByteMap& map : chain.maps) codes.push_back(map.code_rows());
+    std::vector<CodeRows> codes(chain.maps.size());
+    for (std::size_t l = finest; l < chain.n_lacking; ++l) codes[l] = chain.maps[l].code_rows();
     compute_byte_chain(std::get<Planes<std::uint8_t>>(image), chain.shape, chain.step, chain.levels, codes, arena);
   } else {
+    finest = 0;
     compute(image, chain, arena);
     for (std::size_t l = 0; l < chain.maps.size(); ++l) chain.maps[l].encode(chain.levels[l].features);
   }
-  for (const ByteMap& map : chain.maps) map.fill_border();
+  for (std::size_t l = finest; l < chain.n_lacking; ++l) chain.maps[l].fill_border();
   arena.rewind(start);
-  chain.has_codes = true;
+  chain.n_lacking = finest;
 }
 
 SearchLevel CascadeScanner::search_level(int member, const ByteChain& chain, int level) const {
@@ -192,7 +194,7 @@ std::vector<Placement> CascadeScanner::score_member(int index, const Image& imag
   const Component& component = models_[member.model].components()[member.component];
   const Prepare prepare = [&](int order) {
     checkpoint();
-    compute_codes(image, chain_of(order), arena);
+    compute_codes(image, chain_of(order), level_of(order) - 1, arena);
   };
   Selection selection(query);
   const Report report = [&](float score, int order, Position at, const Shifts& shifts) {

@@ -45,7 +45,7 @@ def stretched(pixels: Bytes, box: Floats, rng: np.random.Generator, deviation: f
     """The image with another aspect. A root has one shape, and objects do not; some sources squash their photos, too."""
     size = np.array(pixels.shape[1::-1])
     width, height = np.ceil(size * _stretch(deviation, rng)).astype(int).tolist()
-    picture = Image.fromarray(pixels).resize((width, height), Image.Resampling.LANCZOS)
+    picture = Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC)
     return np.asarray(picture), box * np.tile(picture.size / size, 2)
 
 
