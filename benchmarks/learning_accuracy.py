@@ -22,8 +22,9 @@ CONCEPTS = "car", "horse", "dog", "boat", "bus", "chair", "cow", "pottedplant"
 N_WITH, N_OTHERS = 170, 450
 VARIANTS = {
     "default": Recipe(),
-    "no-close-ups": Recipe(training=Training(close_ups=0, photos_per_round=50)),
-    "no-stretching": Recipe(training=Training(stretch=0, positive_weight=2)),
+    "no-close-ups-or-stretching": Recipe(
+        training=Training(close_ups=0, photos_per_round=50, stretch=0, positive_weight=2)
+    ),
     "no-size-prior": Recipe(training=Training(size_prior=0)),
     "no-salient-components": Recipe(training=Training(salient_components=0)),
     "no-pasting": Recipe(training=Training(paste=False)),
@@ -31,9 +32,9 @@ VARIANTS = {
     "no-own-negatives": Recipe(training=Training(own_negatives=0)),
     "no-bias-calibration": Recipe(training=Training(bias_calibration=0)),
     "no-parts": Recipe(training=Training(parts=0)),
-    "no-pooling": Recipe(pooling=Pooling(rounds=0)),
-    "no-pruning": Recipe(Discovery(min_precision=0), Pooling(min_prominence=-99)),
-    "no-tightening": Recipe(Discovery(tighten=False), Pooling(tighten=False)),
+    "no-tightening-pruning-or-pooling": Recipe(
+        Discovery(tighten=False, min_precision=0), Pooling(tighten=False, min_prominence=-99, rounds=0)
+    ),
 }
 
 

@@ -18,11 +18,21 @@ from levan.webly.recipe import Cosegmentation, Recipe
 
 CONCEPTS = "car", "horse", "dog", "boat", "bus", "chair", "cow", "pottedplant"
 STEPS = {
+    "no-collages": Cosegmentation(collages=0),
     "no-pixel-mosaics": Cosegmentation(pixel_mosaics=0),
-    "no-mosaics": Cosegmentation(pixel_mosaics=0, token_mosaics=0),
+    "no-token-mosaics": Cosegmentation(token_mosaics=0),
+    "no-scene-prior": Cosegmentation(scene_prior=False),
     "no-splitting": Cosegmentation(split=False),
     "with-people": Cosegmentation(without_people=False),
 }
+INDOORS = {"person", "chair", "sofa", "diningtable", "tvmonitor", "bottle", "pottedplant"}
+
+
+def indoor_background(data, concept):
+    """The background's photos that show no animal and no vehicle."""
+    names = {path.name for path in list_images(data / "without" / concept)}
+    photos = levan.read_dataset(data / "voc-trainval", "train")
+    return [each.image for each in photos if set(each.labels) <= INDOORS and Path(each.image).name in names]
 
 
 def ten_boxed(data, concept):
@@ -40,6 +50,7 @@ def arguments(data, concept, variant):
         "contaminated": lambda: {
             "background": list_images(usual["background"])[:475] + list_images(data / "with" / concept)[:25]
         },
+        "narrow": lambda: {"background": indoor_background(data, concept)},
         "own-photos": lambda: {"images": data / "with" / concept},
         "ten-boxed": lambda: {"boxes": ten_boxed(data, concept)},
     }

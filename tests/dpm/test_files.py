@@ -114,3 +114,12 @@ def test_a_file_of_format_version_2_detects_as_it_did():
     assert_allclose(np.c_[found.boxes, found.scores, found.confidences], expected, atol=1e-3)
     assert found.phrases.tolist() == ["wide b", "wide a", "wide a"]
     assert [(model.photo_side, model.training_photos.tolist()) for model in detector.models] == [(60, [5, 7])] * 2
+
+
+def test_the_appearance_in_a_file_of_format_version_2_opens_whole():
+    """The file is frozen: a later format must migrate it."""
+    stored = levan.load(Path(__file__).with_name("formats") / "version-2-appearance.levan").models[0].appearance
+    assert_allclose(stored.shapes[0], np.tile(np.linspace(0, 1, 24), (24, 1)), atol=1e-3)
+    assert_array_equal(stored.token_weights, np.arange(129))
+    assert_array_equal(np.r_[stored.centre, stored.prototypes[0]], [0.5] * 256 + [1] + [0] * 255)
+    assert (stored.variations, stored.least_cosines.tolist()) == (("pug",), [0.25])

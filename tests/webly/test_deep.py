@@ -17,13 +17,17 @@ from levan.features.deep.encoding import DEPTH, Encoding
 from levan.features.deep.generic import generic_scenes
 from levan.images.boxes import iou
 from levan.images.listing import list_images
+from levan.webly.deep import collages
+from levan.webly.deep.background import unlike_all, with_likely_misses
 from levan.webly.deep.cosegmentation import cosegment
 from levan.webly.deep.locating import learn_foreground
 from levan.webly.deep.mosaics import Cutout, token_mosaic
 from levan.webly.deep.naming import with_variations
 from levan.webly.deep.splitting import Splitter
+from levan.webly.deep.training import most_whole
 from levan.webly.recipe import Cosegmentation, Recipe
-from levan.webly.run.results import Instance
+from levan.webly.run.results import Example, Instance
+from levan.webly.sources import Photo
 
 KINDS = ["boat", "water", "grass", "wall", "rider", "kite", "bird"]
 LOOKS = dict(zip(KINDS, np.random.default_rng(0).normal(0, 16, (len(KINDS), DEPTH)), strict=True))
@@ -72,10 +76,48 @@ def test_another_sense_and_a_contaminated_background_are_noticed():
     things = {"tug": "boat", "ferry": "boat", "flying boat": "kite"}
     photos = [photo(rng, "water", thing)[0] for thing in things.values() for _ in range(12)]
     scenes = [*background(rng), photo(rng, "grass", "boat")[0], photo(rng, "wall", "boat")[0]]
-    settings = Cosegmentation(without_people=False)
-    found = learn_foreground(photos, np.repeat([*things], 12).tolist(), "boat", scenes, False, settings, rng)
-    assert found.other_senses == ["flying boat"] and found.suspects.tolist() == [40, 41]
+    settings, generic = Cosegmentation(without_people=False), [photo(rng, "wall", "boat")[0], *background(rng)]
+    found = learn_foreground(photos, np.repeat([*things], 12).tolist(), "boat", scenes, generic, settings, rng)
+    assert found.other_senses == ["flying boat"] and found.suspects[40:].all() and found.suspects.sum() == 3
+    assert np.flatnonzero(found.generic_suspects).tolist() == [0]
     assert token_odds(photos[-1], found.weights).max() < 0
+
+
+def test_a_background_with_suspects_loses_its_likeliest_others_too():
+    rng = np.random.default_rng(0)
+    scenes = [photo(rng, "grass", thing)[0] for thing in ("boat", "boat", None, "boat", "bird", None)]
+    weights = np.r_[10 * descriptors(LOOKS["boat"]), -4].astype(np.float32)
+    assert np.flatnonzero(with_likely_misses(np.arange(6) < 2, scenes, weights)).tolist() == [0, 1, 3]
+    assert not with_likely_misses(np.zeros(6, bool), scenes, weights).any()
+
+
+def test_generic_scenes_stand_in_for_the_kinds_that_a_background_lacks():
+    rng = np.random.default_rng(0)
+    generic = [photo(rng, ground)[0] for ground in ("grass", "water", "wall")]
+    assert unlike_all(generic, background(rng)) == [generic[1]]
+    assert unlike_all(generic, []) == generic
+
+
+def test_close_ups_are_left_out_unless_they_are_most_photos():
+    whole, close = (Example(None, instances=(Instance(box),)) for box in [(0, 0.2, 0.7, 0.8), (0, 0, 1, 0.8)])
+    assert most_whole([close, whole, whole]) == [whole, whole]
+    assert most_whole([close, whole, close]) == [close, whole, close]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_collage_has_a_box_on_each_instance_that_it_shows(tmp_path, monkeypatch, seed):
+    pixels = np.full((120, 160, 3), (0, 255, 0), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "grass.png")
+    pixels[30:90, 40:120] = 255, 0, 0
+    Image.fromarray(pixels).save(tmp_path / "brick.png")
+    brick = Example(Photo(tmp_path / "brick.png"), instances=(Instance((0.25, 0.25, 0.75, 0.75)),))
+    monkeypatch.setattr(collages, "encode", lambda pixels, cached: pixels)
+    scene = collages.collage(lambda _: brick, [Example(Photo(tmp_path / "grass.png"))], [seed])
+    is_red = scene.encoding[..., 0] > scene.encoding[..., 1]
+    covered = np.zeros_like(is_red)
+    for left, top, right, bottom in np.rint(14 * np.r_[scene.boxes, scene.ignored]).astype(int):
+        covered[top:bottom, left:right] = True
+    assert len(scene.boxes) and (covered & is_red).sum() > 0.95 * (covered | is_red).sum()
 
 
 def test_touching_instances_are_split_and_single_ones_are_not():
@@ -129,7 +171,7 @@ def run(shared, network, tmp_path_factory):
         (root / "photos" / phrase).mkdir(parents=True)
         for path in list_images(shared / "data/phrases/horse" / phrase)[:16]:
             shutil.copy(path, root / "photos" / phrase)
-    recipe = Recipe(cosegmentation=Cosegmentation(pixel_mosaics=4, token_mosaics=40))
+    recipe = Recipe(cosegmentation=Cosegmentation(pixel_mosaics=4, token_mosaics=40, collages=6))
 
     def learn():
         return levan.learn("horse", images=root / "photos", out=root / "run", features="deep", recipe=recipe)

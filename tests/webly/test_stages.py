@@ -12,7 +12,7 @@ from levan.webly.common.ranking import ODDS, similarity_of, standardise, steady_
 from levan.webly.common.selection import select
 from levan.webly.grouping import group_phrases, phrase_graph
 from levan.webly.hog.alignment import Instances, prominence, relocalise
-from levan.webly.hog.augmenting import has_plain_backdrop, pasted
+from levan.webly.hog.augmenting import CLOSE_UP_SIDE, CloseUp, has_plain_backdrop, pasted, stretched
 from levan.webly.hog.clustering import aspect_clusters, first_clusters
 from levan.webly.hog.extent import tighten
 from levan.webly.hog.foreground import saliency_maps, salient_box
@@ -139,6 +139,23 @@ def test_a_product_shot_gets_a_scene_behind_it(draw):
     assert has_plain_backdrop(shot) and not has_plain_backdrop(scene)
     result = pasted(shot, scene)
     assert (result[44:96, 24:86] == 90).all() and np.array_equal(result[:36], scene[:36])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stretched_box_stays_on_its_object(seed):
+    pixels = np.zeros((90, 120, 3), np.uint8)
+    pixels[20:70, 30:90] = 255
+    result, box = stretched(pixels, np.array([30, 20, 90, 70]), np.random.default_rng(seed), deviation=0.5)
+    rows, columns = np.nonzero(result[..., 0] > 127)
+    assert result.shape != pixels.shape
+    np.testing.assert_allclose(box, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1)
+
+
+def test_a_close_up_is_a_piece_that_its_seed_fixes():
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (200, 1))
+    first, again, other = (CloseUp(ramp, seed=seed).open()[0] for seed in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert abs(max(first.shape) - CLOSE_UP_SIDE) <= 1 and 128 < np.ptp(first) < 255
 
 
 def test_boxes_are_grouped_by_aspect(draw):

@@ -37,7 +37,7 @@ FINE_SLACK = 1.5  # in deviations
 MOST_ESTIMATE = 5.0
 # The least bars, which bound the work at low thresholds. The first is in the estimate's own standard deviations, and
 # the others lie so many deviations above it.
-LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.55, 0.3, 0.7
+LEAST_ESTIMATE, LEAST_SEED, LEAST_CLIMBING = 2.7, 0.6, 1.0
 # They yield for a model to which photos look like its object. None exceeds its share of the excess of SURE_SCORE, and
 # the first stays FINE_SLACK under that of NEARLY_SURE_SCORE.
 SURE_SCORE, NEARLY_SURE_SCORE, SEED_SHARE, CLIMBING_SHARE = 0.0, -0.6, 0.52, 0.62

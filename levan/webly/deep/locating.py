@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from levan.arrays import Floats, Ints
+from levan.arrays import Bools, Floats
 from levan.dpm.detection.masks import token_odds
 from levan.features.deep.descriptors import descriptors, unit
 from levan.features.deep.encoding import Encoding
 from levan.features.deep.generic import person_weights
 from levan.images.boxes import areas, intersections
 from levan.runs.store import storable
-from levan.webly.deep.background import seems_to_show
+from levan.webly.deep.background import seems_to_show, with_likely_misses
 from levan.webly.deep.cosegmentation import cosegment
 from levan.webly.deep.regions import Likeness, Region, find_regions, outline
 from levan.webly.deep.views import View
@@ -35,13 +36,14 @@ class Foreground:
     ----------
     weights : give the log odds that a token's descriptor shows the concept
     other_senses : the phrases that show something else
-    suspects : the indices of the background scenes that seem to show the concept
+    suspects, generic_suspects : which scenes seem to show the concept, of the given background and of the generic one
     known : the descriptors of the instances that it learned from
     """
 
     weights: Floats
     other_senses: list[str]
-    suspects: Ints
+    suspects: Bools
+    generic_suspects: Bools
     known: Floats
 
 
@@ -49,22 +51,26 @@ def learn_foreground(
     photos: Sequence[Encoding],
     phrases: Sequence[str],
     concept: str,
-    background: Sequence[Encoding],
-    is_generic: bool,
+    given: Sequence[Encoding],
+    generic: Sequence[Encoding],
     settings: Cosegmentation,
     rng: np.random.Generator,
 ) -> Foreground:
-    """Co-segments the photos, and again without the phrases and the background scenes that this shows to be wrong."""
-    person = person_weights() if settings.without_people else None
+    """Co-segments the photos, and again without the phrases and the background scenes that this shows to be wrong.
+
+    It takes the `generic` background only if none is `given`.
+    """
+    person, background = person_weights() if settings.without_people else None, given or generic
     weights = cosegment(photos, background, person, rng)
     others = other_senses(photos, phrases, concept, weights)
     photos = [photo for photo, phrase in zip(photos, phrases, strict=True) if phrase not in others]
-    suspects = np.zeros(len(background), bool)
-    if len(known := _largest_regions(photos, weights)):
-        suspects = seems_to_show(background, weights, Likeness(known), is_generic)
-    clean = [background[index] for index in np.flatnonzero(~suspects).tolist()]
-    weights = cosegment(photos, clean, person, rng, mine=not is_generic)
-    return Foreground(weights, others, np.flatnonzero(suspects), _largest_regions(photos, weights))
+    suspects = seems_to_show(background, weights, _largest_regions(photos, weights), is_generic=not given)
+    weights = cosegment(photos, list(compress(background, ~suspects)), person, rng, mine=bool(given))
+    known = _largest_regions(photos, weights)
+    if not given:
+        return Foreground(weights, others, suspects[:0], suspects, known)
+    suspects = with_likely_misses(suspects, given, weights)
+    return Foreground(weights, others, suspects, seems_to_show(generic, weights, known, is_generic=True), known)
 
 
 def other_senses(photos: Sequence[Encoding], phrases: Sequence[str], concept: str, weights: Floats) -> list[str]:

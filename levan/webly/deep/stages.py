@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import digest
 from levan.webly.common.screening import UNREADABLE
-from levan.webly.deep.background import hardest_and_others
+from levan.webly.deep.background import hardest_and_others, unlike_all
 from levan.webly.deep.locating import COSEGMENTED, Foreground, find_instances, learn_foreground
 from levan.webly.deep.naming import with_variations
 from levan.webly.deep.phrases import judge_phrase, phrase_similarity
@@ -41,7 +42,9 @@ logger = logging.getLogger(__name__)
 # The objects in search results are large. The photos of a single folder may be anything, and get the usual side.
 SEARCH_RESULT_SIDE = 336
 LEAST_A_PHRASE = 24  # photos
-MOST_BACKGROUND, BACKGROUND_SCENES = 500, 150
+MOST_BACKGROUND = 500
+# Of the given background, and beside those of the generic one, which shows the things that it lacks.
+GIVEN_SCENES, GENERIC_SCENES = 150, 80
 FOUND_SCENES, CHECKED_SCENES = 180, 400
 SEARCH_RESULT_SCENES = 60  # that are learned as they are. More would teach that the concept is large and bright
 COLLAGE_BACKGROUND = 200  # photos
@@ -82,7 +85,13 @@ class DeepStages:
         self._side = SEARCH_RESULT_SIDE if len(phrases) > 1 else USUAL_SIDE
         chosen = _in_turns(examples)[: max(self._settings.photos, LEAST_A_PHRASE * len(phrases))]
         key = digest(
-            [Network().name, self.context.concept, self.context.seed, self._settings],
+            [
+                Network().name,
+                self.context.concept,
+                self.context.seed,
+                self._settings.without_people,
+                self._settings.split,
+            ],
             [digests(self._given), digests(each.photo for each in chosen), [each.phrase for each in chosen]],
         )
         self._foreground, rows = self.context.store.cached("instances", key, lambda: self._find(chosen))
@@ -98,7 +107,7 @@ class DeepStages:
         dropped = dict.fromkeys(self._foreground.other_senses, ("another sense", why))
         for phrase in set(phrases) - dropped.keys() - {each.phrase for each in found.values() if each.instances}:
             dropped[phrase] = "pruned", "no object recurs in its photos"
-        if self._given and (count := len(self._foreground.suspects)):
+        if count := self._foreground.suspects.sum():
             logger.info("Background photos left out, since they seem to show the concept: %d", count)
         kept = [found.get(each, replace(each, note=NOT_NEEDED)) for each in examples if each.phrase not in dropped]
         return Located(kept, dropped)
@@ -125,7 +134,7 @@ class DeepStages:
             [each.example.phrase for each in sample],
             context.concept,
             self._background,
-            not self._given,
+            self._generic,
             self._settings,
             np.random.default_rng(context.seed),
         )
@@ -158,38 +167,40 @@ class DeepStages:
 
     @cached_property
     def _background(self) -> list[Encoding]:
-        return [each.view.encoding for each in self._see([*map(Example, self._given)])] or generic_scenes()
+        return [each.view.encoding for each in self._see([*map(Example, self._given)])]
+
+    @cached_property
+    def _generic(self) -> list[Encoding]:
+        return generic_scenes()
 
     def _fit(self, checked: Sequence[Seen], found: Sequence[Seen], background: Sequence[Example]) -> Model:
         """From the photos, what is made of them, and the background. What a person has corrected is always used."""
         settings, weights = self._settings, self._foreground.weights
         seed, threads, seen = self.context.seed, self._viewer.threads, [*checked, *found]
-        clean, photos = self._clean_background(background)
+        given, photos = self._clean_background(background)
+        generic = unlike_all(list(compress(self._generic, ~self._foreground.generic_suspects)), given)
         canvases = self._see(photos[: settings.pixel_mosaics]) or seen
-        surfaces = clean or [each.scene for each in canvases]
         rng = np.random.default_rng(seed)
-        negatives = hardest_and_others([scene.encoding for scene in clean], weights, BACKGROUND_SCENES, rng)
+        negatives = hardest_and_others(given, weights, GIVEN_SCENES, rng)
+        negatives += hardest_and_others(generic, weights, max(GENERIC_SCENES, GIVEN_SCENES - len(given)), rng)
         corrected = [each for each in background if each.is_checked or each.false_alarms][:CHECKED_SCENES]
         scenes = [
             *photo_scenes([*checked, *found[: SEARCH_RESULT_SCENES if self._side == SEARCH_RESULT_SIDE else None]]),
             *rescaled_scenes([each.example for each in checked], self._viewer),
-            *mosaic_scenes(seen, surfaces, canvases, weights, settings, seed, threads),
+            *mosaic_scenes(seen, [*map(Scene, given or generic)], canvases, weights, settings, seed, threads),
             *collage_scenes(seen, photos[:COLLAGE_BACKGROUND], settings.collages, seed, threads),
-            *(clean[index] for index in negatives),
+            *map(Scene, negatives),
             *(each.scene for each in self._see(corrected)),
         ]
         detector = replace(DETECTOR, random_state=seed)
-        scene = _scene_weights(seen, clean) if settings.scene_prior else None
+        scene = _scene_weights(seen, [*given, *generic]) if settings.scene_prior else None
         return fit_model(scenes, self.context.concept, detector, scene=scene, n_jobs=threads)
 
-    def _clean_background(self, background: Sequence[Example]) -> tuple[list[Scene], list[Example]]:
-        """The scenes that nothing suggests to hold the concept, and their photos unless they are the generic ones."""
-        suspects = set(self._foreground.suspects.tolist())
+    def _clean_background(self, background: Sequence[Example]) -> tuple[list[Encoding], list[Example]]:
+        """The given background, less what was corrected and what seems to show the concept."""
         untouched = {each.photo for each in background if not (each.is_checked or each.false_alarms)}
-        usable = [index for index in range(len(self._background)) if index not in suspects]
-        usable = [index for index in usable if not self._given or self._given[index] in untouched]
-        photos = [Example(self._given[index]) for index in usable if self._given]
-        return [Scene(self._background[index]) for index in usable], photos
+        is_clean = ~self._foreground.suspects & np.array([photo in untouched for photo in self._given], bool)
+        return list(compress(self._background, is_clean)), [*map(Example, compress(self._given, is_clean))]
 
     def _if_readable(self, example: Example) -> Example:
         """The other photos have been screened, and one that a person boxed has not."""
@@ -217,12 +228,12 @@ class DeepStages:
         return Seen(example, self._viewer.view(example.photo, side))
 
 
-def _scene_weights(seen: Sequence[Seen], background: Sequence[Scene]) -> Floats:
+def _scene_weights(seen: Sequence[Seen], background: Sequence[Encoding]) -> Floats:
     """What tells from a photo's class token whether the concept is likely in it."""
     shown = [each for each in seen if each.example.instances]
     repeats = [CHECKED_SUMMARIES if each.example.is_checked else 1 for each in shown]
     positives = np.repeat([each.view.encoding.summary for each in shown], repeats, axis=0)
-    summaries = np.array([*positives, *(scene.encoding.summary for scene in background)])
+    summaries = np.array([*positives, *(each.summary for each in background)])
     return scene_weights(summaries, np.arange(len(summaries)) < len(positives))
 
 

@@ -1,4 +1,4 @@
-"""Makes search results look more like the photos that a detector will meet, and the background more like search results.
+"""Makes search results look more like the photos that a detector will meet, and the background more like them.
 
 Boxes are in pixels.
 """
@@ -42,7 +42,7 @@ class CloseUp(Photo):
 
 
 def stretched(pixels: Bytes, box: Floats, rng: np.random.Generator, deviation: float) -> tuple[Bytes, Floats]:
-    """The image with another aspect. A root has one shape, and objects do not; some sources squash their photos, too."""
+    """The image with another aspect. Objects vary in theirs, a root does not, and some sources squash photos."""
     size = np.array(pixels.shape[1::-1])
     width, height = np.ceil(size * _stretch(deviation, rng)).astype(int).tolist()
     picture = Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC)

@@ -40,7 +40,7 @@ STAGE_VERSIONS = {
     "graph": 1,
     "roots": 1,
     "pools": 1,
-    "instances": 1,
+    "instances": 2,
     "parts": 5,
     "trials": 1,
 }
