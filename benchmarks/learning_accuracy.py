@@ -27,9 +27,7 @@ VARIANTS = {
     ),
     "no-size-prior": Recipe(training=Training(size_prior=0)),
     "no-salient-components": Recipe(training=Training(salient_components=0)),
-    "no-pasting": Recipe(training=Training(paste=False)),
     "no-cutting": Recipe(training=Training(cut_above=99)),
-    "no-own-negatives": Recipe(training=Training(own_negatives=0)),
     "no-bias-calibration": Recipe(training=Training(bias_calibration=0)),
     "no-parts": Recipe(training=Training(parts=0)),
     "no-tightening-pruning-or-pooling": Recipe(

@@ -34,12 +34,10 @@ class Training(LatentSettings):
     ----------
     trusted : the share of each component's instances, best first, that are positives
     cut_above : the score in stage 5 above which an instance is also learned with one end cut off
-    own_negatives : the positive photos whose surroundings are mined, as a share of the background
     overlap : of a positive with its instance, at least
     bias_calibration : how far a component that fires in the background is lowered, from 0 to 1
     size_prior : how much less a window scores than one of twice its size
     salient_components, salient_penalty : the most components that learn salient boxes, and how much less they score
-    paste : whether product shots are also learned on background photos
     stretch : each positive is also learned with its aspect changed by a factor whose logarithm has this deviation
     close_ups : how many random pieces of each background photo are mined as well
     """
@@ -49,7 +47,6 @@ class Training(LatentSettings):
     positive_weight: float = 1
     trusted: float = 0.8
     cut_above: float = 8.5
-    own_negatives: float = 0.2
     overlap: float = 0.6
     root_rounds: int = 2
     part_rounds: int = 3
@@ -59,7 +56,6 @@ class Training(LatentSettings):
     size_prior: float = 0.12
     salient_components: int = 3
     salient_penalty: float = 0.1
-    paste: bool = True
     stretch: float = 0.2
     close_ups: int = 4
 

@@ -21,13 +21,11 @@ from levan.dpm.training.photos import Photo
 from levan.dpm.training.trainer import LatentTrainer, Positives, Round
 from levan.errors import InputError
 from levan.images.boxes import clip
-from levan.images.loading import load_image
 from levan.parallel.threads import thread_map
 from levan.runs.store import storable
-from levan.webly.collecting import SIDE
 from levan.webly.common.screening import MAX_SIDE
 from levan.webly.hog.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
-from levan.webly.hog.augmenting import CloseUp, cut_off, has_plain_backdrop, pasted, stretched, with_border
+from levan.webly.hog.augmenting import CloseUp, cut_off, stretched
 from levan.webly.hog.bias_calibration import bias_shifts
 from levan.webly.hog.clustering import aspect_clusters
 from levan.webly.hog.foreground import saliency_maps, salient_box
@@ -40,7 +38,6 @@ MOST_CLOSE_UPS = 1200
 CACHE_BYTES = 2e8
 IMAGES_A_SALIENT_COMPONENT, MOST_SALIENT_IMAGES = 60, 600
 SALIENT_OVERLAP = 0.68  # of a positive with its salient box, which keeps it from shrinking to the most rigid piece
-SCENES = 24  # background photos that product shots are pasted on
 CHECKED_WEIGHT = 3  # how many located instances a person's box counts as
 
 
@@ -76,10 +73,7 @@ def train_family(
     if not (n_aligned := len(found.in_use())):
         raise InputError(f"no component has {MIN_INSTANCES} instances")
     checked = np.zeros(len(images), bool) if checked is None else checked
-    surrounded = rng.permutation(
-        np.intersect1d(_trusted(found, checked, settings), np.flatnonzero(~held_out & ~checked))
-    )
-    photos, seen, unseen = _negatives(images, found, surrounded, background, hard_negatives, settings, rng)
+    photos, seen, unseen = _negatives(background, hard_negatives, settings.close_ups, rng)
 
     salient_rows, salient = _salient_instances(images, found, checked, settings.salient_components, rng)
     sources = np.r_[np.arange(len(images)), salient_rows]
@@ -91,7 +85,6 @@ def train_family(
         rows=_trusted(both, checked[sources], settings),
         held_out=held_out[sources],
         is_salient=np.arange(len(sources)) >= len(images),
-        scenes=[load_image(background[index].image, SIDE) for index in seen[seen < len(background)][:SCENES]],
         unseen_background=[background[index] for index in unseen],
         settings=replace(settings, random_state=seed),
         n_jobs=n_jobs,
@@ -126,22 +119,14 @@ def _trusted(found: Instances, checked: Bools, settings: Training) -> Ints:
 
 
 def _negatives(
-    images: Sequence[Bytes],
-    found: Instances,
-    surrounded: Ints,
-    background: Sequence[Photo],
-    hard_negatives: Sequence[Photo],
-    settings: Training,
-    rng: np.random.Generator,
+    background: Sequence[Photo], hard_negatives: Sequence[Photo], close_ups: int, rng: np.random.Generator
 ) -> tuple[list[Photo], Ints, Ints]:
     """The photos to mine, the order in which to do so, and the background that is unseen until the last round."""
-    # The rest of a positive photo is negative. That keeps the photos' style, and pieces of the object, from scoring.
-    rows = surrounded[: int(settings.own_negatives * len(background))]
-    photos = [*background, *(Photo(images[row], found.boxes[[row]] * frame(images[row])) for row in rows)]
     unseen, others = np.split(rng.permutation(len(background)), [int(HELD_OUT_BACKGROUND * len(background))])
     plain = [background[index] for index in others if not len(background[index].boxes)]
-    sources = (plain * settings.close_ups)[:MOST_CLOSE_UPS]
-    photos += [CloseUp(each.image, max_side=each.max_side, seed=int(rng.integers(2**32))) for each in sources]
+    sources = (plain * close_ups)[:MOST_CLOSE_UPS]
+    pieces = [CloseUp(each.image, max_side=each.max_side, seed=int(rng.integers(2**32))) for each in sources]
+    photos = [*background, *pieces]
     seen = rng.permutation(np.setdiff1d(range(len(photos)), unseen))
     return [*photos, *hard_negatives], np.r_[len(photos) + np.arange(len(hard_negatives)), seen], unseen
 
@@ -171,7 +156,6 @@ class _NearInstances(Positives):
     rows: Ints
     held_out: Bools
     is_salient: Bools
-    scenes: Sequence[Bytes]
     unseen_background: Sequence[Photo]
     settings: Training
     n_jobs: int | None
@@ -180,12 +164,10 @@ class _NearInstances(Positives):
         rows = self.rows if round_.stage == "final" else self.rows[~self.held_out[self.rows]]
         # Only an instance that is plain to see can still be recognised with a piece missing.
         to_cut = rows[self.found.scores[rows] > self.settings.cut_above]
-        to_paste = rows[[self.settings.paste and has_plain_backdrop(self.images[row]) for row in rows.tolist()]]
         variations: tuple[tuple[Ints, Variation], ...] = (
             (rows, _as_it_is),
             (rows if self.settings.stretch else rows[:0], partial(stretched, deviation=self.settings.stretch)),
             (to_cut, cut_off),
-            (to_paste, self._pasted),
         )
         return ((0, each) for chosen, vary in variations for each in self._best(model, chosen, vary) if len(each))
 
@@ -202,10 +184,6 @@ class _NearInstances(Positives):
                 final.owners[row], final.flipped[row] = divmod(placed.components[0], 2)
                 final.scores[row] = placed.scores[0]
         return final
-
-    def _pasted(self, pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
-        pixels, box = with_border(pixels, box)
-        return pasted(pixels, self.scenes[int(rng.integers(len(self.scenes)))]), box
 
     def _best(self, model: Model, rows: Ints, vary: Variation) -> list[Placements]:
         """Each instance's best placement near its box: of its own component, or of any if it has none."""

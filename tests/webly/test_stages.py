@@ -12,12 +12,13 @@ from levan.webly.common.ranking import ODDS, similarity_of, standardise, steady_
 from levan.webly.common.selection import select
 from levan.webly.grouping import group_phrases, phrase_graph
 from levan.webly.hog.alignment import Instances, prominence, relocalise
-from levan.webly.hog.augmenting import CLOSE_UP_SIDE, CloseUp, has_plain_backdrop, pasted, stretched
+from levan.webly.hog.augmenting import CLOSE_UP_SIDE, CloseUp, stretched
 from levan.webly.hog.clustering import aspect_clusters, first_clusters
 from levan.webly.hog.extent import tighten
 from levan.webly.hog.foreground import saliency_maps, salient_box
 from levan.webly.merging import MAX_CLUSTER_IMAGES, cluster_phrases
 from levan.webly.pruning import background_features, judge_phrase
+from levan.webly.run.trials import has_plain_backdrop
 from levan.webly.sources import FolderSource, photos_in
 
 
@@ -133,12 +134,10 @@ def test_the_salient_box_of_an_object_on_a_gradient():
     assert iou(salient_box(saliency_maps([pixels])[0]) * [160, 120, 160, 120], [20, 40, 90, 100])[0, 0] > 0.85
 
 
-def test_a_product_shot_gets_a_scene_behind_it(draw):
+def test_a_product_shot_is_told_from_a_scene(draw):
     scene, shot = np.asarray(draw(np.random.default_rng(0))[0]), np.full((128, 160, 3), 255, np.uint8)
     shot[40:100, 20:90] = 90
     assert has_plain_backdrop(shot) and not has_plain_backdrop(scene)
-    result = pasted(shot, scene)
-    assert (result[44:96, 24:86] == 90).all() and np.array_equal(result[:36], scene[:36])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -7,14 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from levan.arrays import Bytes, Floats
 from levan.dpm.training.photos import Photo
 
-BORDER = 0.1  # of the longer side
-PLAIN_TOLERANCE, PLAIN_SHARE = 12, 0.7  # a backdrop is plain if this share of the edge is so near to one colour
-OPAQUE_FROM, OPAQUE_AT = 8, 24  # differences from the backdrop's colour
 CLOSE_UP_SIDE, LEAST_CLOSE_UP = 230, 0.55  # pixels, and the share of its photo's width and of its height
 CLOSE_UP_STRETCH = 0.4  # the deviation of the logarithm of the factor by which its aspect changes
 
@@ -57,31 +53,6 @@ def cut_off(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes
     return np.ascontiguousarray(pixels[:, left:right]), box - [left, 0, left, 0]
 
 
-def with_border(pixels: Bytes, box: Floats) -> tuple[Bytes, Floats]:
-    """The image with its edge repeated outwards, which makes room for a scene around the object."""
-    width = round(BORDER * max(pixels.shape[:2]))
-    return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), box + width
-
-
-def has_plain_backdrop(pixels: Bytes) -> bool:
-    """Whether it is a product shot."""
-    edge = _edge(pixels)
-    return bool((np.abs(edge - np.median(edge, axis=0)).max(axis=1) < PLAIN_TOLERANCE).mean() >= PLAIN_SHARE)
-
-
-def pasted(pixels: Bytes, scene: Bytes) -> Bytes:
-    """A product shot with the scene in place of its backdrop, which a filter would otherwise learn to expect."""
-    difference = np.abs(pixels - np.median(_edge(pixels), axis=0).astype(np.float32)).max(axis=2)
-    difference = ndimage.uniform_filter(ndimage.grey_erosion(difference, 2), 2)  # which takes off JPEG's halo
-    opacity = ((difference - OPAQUE_FROM) / (OPAQUE_AT - OPAQUE_FROM)).clip(0, 1)
-    mask = Image.fromarray((255 * opacity).astype(np.uint8))
-    return np.asarray(Image.composite(Image.fromarray(pixels), Image.fromarray(scene).resize(mask.size), mask))
-
-
 def _stretch(deviation: float, rng: np.random.Generator) -> Floats:
     """Factors for a width and a height that keep the area."""
     return np.exp(rng.normal(0, deviation) * np.array([0.5, -0.5]))
-
-
-def _edge(pixels: Bytes) -> Floats:
-    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]], dtype=np.float32)

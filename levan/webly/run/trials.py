@@ -20,7 +20,6 @@ from levan.parallel.threads import thread_map
 from levan.runs.progress import track
 from levan.runs.store import digest
 from levan.webly.collecting import GLANCE_SIDE
-from levan.webly.hog.augmenting import has_plain_backdrop
 from levan.webly.run.results import Example
 from levan.webly.sources import digests
 from levan.webly.stages import Context
@@ -31,6 +30,7 @@ LEAST_SCORE = -1.0  # of a detection that is noted, and the score of a photo wit
 SHRUNK_SHARES = 0.3, 0.5  # the least and the most of the scene's longer side that a shrunk photo takes
 MIN_INSIDE = 0.7  # the share of a detection's area that must lie on the shrunk photo
 ALARMS_A_PHOTO = 10
+PLAIN_TOLERANCE, PLAIN_SHARE = 12, 0.7  # a backdrop is plain if this share of the edge is so near to one colour
 _PLAIN_SCENE = 375, SIDE, 3
 
 
@@ -89,6 +89,12 @@ def run_trials(model: Model, photos: Sequence[Example], background: Sequence[Exa
     key = digest(model, *(digests(each.photo for each in group) for group in (photos, background)), context.seed)
     is_plain = np.array([has_plain_backdrop(load_image(each.photo.path, GLANCE_SIDE)) for each in photos], bool)
     return Trials(photos, background, is_plain, *context.store.cached("trials", key, compute))
+
+
+def has_plain_backdrop(pixels: Bytes) -> bool:
+    """Whether it is a product shot."""
+    edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]], dtype=np.float32)
+    return bool((np.abs(edge - np.median(edge, axis=0)).max(axis=1) < PLAIN_TOLERANCE).mean() >= PLAIN_SHARE)
 
 
 def _plain(pixels: Bytes) -> Bytes:
