@@ -27,7 +27,6 @@ VARIANTS = {
     ),
     "no-size-prior": Recipe(training=Training(size_prior=0)),
     "no-salient-components": Recipe(training=Training(salient_components=0)),
-    "no-cutting": Recipe(training=Training(cut_above=99)),
     "no-bias-calibration": Recipe(training=Training(bias_calibration=0)),
     "no-parts": Recipe(training=Training(parts=0)),
     "no-tightening-pruning-or-pooling": Recipe(

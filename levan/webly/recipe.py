@@ -33,7 +33,6 @@ class Training(LatentSettings):
     Attributes
     ----------
     trusted : the share of each component's instances, best first, that are positives
-    cut_above : the score in stage 5 above which an instance is also learned with one end cut off
     overlap : of a positive with its instance, at least
     bias_calibration : how far a component that fires in the background is lowered, from 0 to 1
     size_prior : how much less a window scores than one of twice its size
@@ -46,7 +45,6 @@ class Training(LatentSettings):
     cost: float = 0.008
     positive_weight: float = 1
     trusted: float = 0.8
-    cut_above: float = 8.5
     overlap: float = 0.6
     root_rounds: int = 2
     part_rounds: int = 3

@@ -25,7 +25,7 @@ from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 from levan.webly.common.screening import MAX_SIDE
 from levan.webly.hog.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
-from levan.webly.hog.augmenting import CloseUp, cut_off, stretched
+from levan.webly.hog.augmenting import CloseUp, stretched
 from levan.webly.hog.bias_calibration import bias_shifts
 from levan.webly.hog.clustering import aspect_clusters
 from levan.webly.hog.foreground import saliency_maps, salient_box
@@ -162,14 +162,9 @@ class _NearInstances(Positives):
 
     def place(self, model: Model, round_: Round) -> Iterator[tuple[int, Placements]]:
         rows = self.rows if round_.stage == "final" else self.rows[~self.held_out[self.rows]]
-        # Only an instance that is plain to see can still be recognised with a piece missing.
-        to_cut = rows[self.found.scores[rows] > self.settings.cut_above]
-        variations: tuple[tuple[Ints, Variation], ...] = (
-            (rows, _as_it_is),
-            (rows if self.settings.stretch else rows[:0], partial(stretched, deviation=self.settings.stretch)),
-            (to_cut, cut_off),
-        )
-        return ((0, each) for chosen, vary in variations for each in self._best(model, chosen, vary) if len(each))
+        stretch = partial(stretched, deviation=self.settings.stretch)
+        variations: list[Variation] = [_as_it_is, stretch] if self.settings.stretch else [_as_it_is]
+        return ((0, each) for vary in variations for each in self._best(model, rows, vary) if len(each))
 
     def refine(self, model: Model) -> Model:
         self.shifts: Floats = bias_shifts(model, self.unseen_background, self.settings.bias_calibration, self.n_jobs)

@@ -45,14 +45,6 @@ def stretched(pixels: Bytes, box: Floats, rng: np.random.Generator, deviation: f
     return np.asarray(picture), box * np.tile(picture.size / size, 2)
 
 
-def cut_off(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
-    """The image cut through the left or right end of its object. Search results seldom show one so; other photos do."""
-    width, lost = pixels.shape[1], rng.uniform(0.1, 0.4) * (box[2] - box[0])
-    kept = [box[0] + lost, width] if rng.random() < 0.5 else [0, box[2] - lost]
-    left, right = np.clip(kept, [0, 1], [width - 1, width]).astype(int)
-    return np.ascontiguousarray(pixels[:, left:right]), box - [left, 0, left, 0]
-
-
 def _stretch(deviation: float, rng: np.random.Generator) -> Floats:
     """Factors for a width and a height that keep the area."""
     return np.exp(rng.normal(0, deviation) * np.array([0.5, -0.5]))
