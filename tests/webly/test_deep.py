@@ -185,7 +185,8 @@ def test_horses_from_one_folder(run, shared):
     assert levan.evaluate(detector, photos).ap > 0.55
     fates = {phrase.name: phrase.fate for phrase in levan.read_run(folder).phrases}
     assert fates == {"bay horse": "learned", "horse": "learned", "pommel horse": "another sense"}
-    assert "another sense" in (folder / "report.html").read_text()
+    report = (folder / "report.html").read_text()
+    assert "another sense" in report and "Not counted: no background photos" in report
 
 
 def test_the_saved_detector_finds_the_masks_that_the_run_exported(run):

@@ -93,7 +93,10 @@ async function mistakes(chosen) {
     return make("a", properties, `${MISTAKES[each][0]} `, make("span", { className: "quiet" }, counts[each]));
   });
   const { grid, update } = await photoGrid(key);
-  return { elements: [make("div", { className: "row" }, ...links), quiet(counts[key] ? MISTAKES[key][1] : "None."), grid], update };
+  const { verdict } = shown.results;
+  const tried = { "false-alarms": verdict?.n_background, misses: verdict?.n_photos, unboxed: true }[key];
+  const text = counts[key] ? MISTAKES[key][1] : tried ? "None." : "Not counted: no such photos were kept back.";
+  return { elements: [make("div", { className: "row" }, ...links), quiet(text), grid], update };
 }
 
 function phraseList() {
