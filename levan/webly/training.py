@@ -7,9 +7,8 @@ Aligned instances are what HOG finds most rigid, which for a thing that bends ma
 components also learn each photo's salient box, grouped by aspect alone.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -25,13 +24,11 @@ from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 from levan.webly.common.screening import MAX_SIDE
 from levan.webly.hog.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
-from levan.webly.hog.augmenting import CloseUp, stretched
+from levan.webly.hog.augmenting import CloseUp, stretched, with_border
 from levan.webly.hog.bias_calibration import bias_shifts
 from levan.webly.hog.clustering import aspect_clusters
 from levan.webly.hog.foreground import saliency_maps, salient_box
 from levan.webly.recipe import Training
-
-Variation = Callable[[Bytes, Floats, np.random.Generator], tuple[Bytes, Floats]]
 
 HELD_OUT_BACKGROUND = 0.2
 MOST_CLOSE_UPS = 1200
@@ -143,10 +140,6 @@ def _salient_instances(
     return rows, aspect_clusters(chosen, np.where(checked[rows, None], found.boxes[rows], salient), count, rng)
 
 
-def _as_it_is(pixels: Bytes, box: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
-    return pixels, box
-
-
 @dataclass(kw_only=True)
 class _NearInstances(Positives):
     """The positives of these `rows` of `found`. Before the last round it also measures each component's bias."""
@@ -162,9 +155,8 @@ class _NearInstances(Positives):
 
     def place(self, model: Model, round_: Round) -> Iterator[tuple[int, Placements]]:
         rows = self.rows if round_.stage == "final" else self.rows[~self.held_out[self.rows]]
-        stretch = partial(stretched, deviation=self.settings.stretch)
-        variations: list[Variation] = [_as_it_is, stretch] if self.settings.stretch else [_as_it_is]
-        return ((0, each) for vary in variations for each in self._best(model, rows, vary) if len(each))
+        for stretch in sorted({0, self.settings.stretch}):
+            yield from ((0, each) for each in self._best(model, rows, stretch, self.settings.border) if len(each))
 
     def refine(self, model: Model) -> Model:
         self.shifts: Floats = bias_shifts(model, self.unseen_background, self.settings.bias_calibration, self.n_jobs)
@@ -173,14 +165,14 @@ class _NearInstances(Positives):
     def instances(self, model: Model, count: int) -> Instances:
         """Where the model places the positive of each of the first `count` images."""
         final, rows = Instances.unowned(count), np.unique(self.rows[self.rows < count])
-        for row, placed in zip(rows, self._best(model, rows, _as_it_is), strict=True):
+        for row, placed in zip(rows, self._best(model, rows), strict=True):
             if len(placed):
                 final.boxes[row] = clip(placed.windows / frame(self.images[row]), (1, 1))[0]
                 final.owners[row], final.flipped[row] = divmod(placed.components[0], 2)
                 final.scores[row] = placed.scores[0]
         return final
 
-    def _best(self, model: Model, rows: Ints, vary: Variation) -> list[Placements]:
+    def _best(self, model: Model, rows: Ints, stretch: float = 0, border: bool = False) -> list[Placements]:
         """Each instance's best placement near its box: of its own component, or of any if it has none."""
         pairs = [model.components[first : first + 2] for first in range(0, len(model.components), 2)]
         by_owner = {owner: pairs[owner] if owner >= 0 else model.components for owner in set(self.found.owners[rows])}
@@ -192,8 +184,9 @@ class _NearInstances(Positives):
         def best(row: int) -> Placements:
             pixels, owner = self.images[row], int(self.found.owners[row])
             overlap = SALIENT_OVERLAP if self.is_salient[row] else self.settings.overlap
-            rng = np.random.default_rng([self.settings.random_state, row])
-            pixels, box = vary(pixels, self.found.boxes[row] * frame(pixels), rng)
+            box, rng = self.found.boxes[row] * frame(pixels), np.random.default_rng([self.settings.random_state, row])
+            pixels, box = stretched(pixels, box, rng, stretch) if stretch else (pixels, box)
+            pixels, box = with_border(pixels, box) if border else (pixels, box)
             placed = scanners[owner].scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)[:1]
             return replace(placed, components=placed.components + 2 * max(owner, 0))
 

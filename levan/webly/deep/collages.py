@@ -33,13 +33,15 @@ WHOLE = np.array([0.0, 0, 1, 1])
 def collage(choose: Callable[[np.random.Generator], Example], background: Sequence[Example], seed: list[int]) -> Scene:
     """Instances that are mostly cut off, or thinner than a cell, count neither way."""
     rng = np.random.default_rng(seed)
-    canvas, objects, ignored = Image.new("RGB", SIZE), [], []
+    canvas = Image.new("RGB", SIZE)
+    objects: list[Floats] = []
+    ignored: list[Floats] = []
     edges = np.linspace(0, SIZE[1], rng.integers(ROWS[0], ROWS[1] + 1) + 1).round().astype(int).tolist()
     for top, bottom in pairwise(edges):
         left = -int(rng.uniform(0, MOST_INDENT) * (bottom - top))
         while left < SIZE[0]:
             is_background = background and rng.random() < BACKGROUND_SHARE
-            example = background[rng.integers(len(background))] if is_background else choose(rng)
+            example = background[int(rng.integers(len(background)))] if is_background else choose(rng)
             tile, piece = _tile(example, bottom - top, rng)
             canvas.paste(tile, (left, top))
             place = np.array([left, top, left + tile.width, bottom])

@@ -84,14 +84,9 @@ class DeepStages:
         phrases = sorted({example.phrase for example in examples})
         self._side = SEARCH_RESULT_SIDE if len(phrases) > 1 else USUAL_SIDE
         chosen = _in_turns(examples)[: max(self._settings.photos, LEAST_A_PHRASE * len(phrases))]
+        steps = self._settings.without_people, self._settings.split
         key = digest(
-            [
-                Network().name,
-                self.context.concept,
-                self.context.seed,
-                self._settings.without_people,
-                self._settings.split,
-            ],
+            [Network().name, self.context.concept, self.context.seed, *steps],
             [digests(self._given), digests(each.photo for each in chosen), [each.phrase for each in chosen]],
         )
         self._foreground, rows = self.context.store.cached("instances", key, lambda: self._find(chosen))
