@@ -104,8 +104,10 @@ def test_the_page_learns_across_a_restart_and_relearns_with_a_correction(page, w
         rejected = page.locator("figure img").first.get_attribute("alt")
         click(page.locator("figure").first, "Reject")
         web.server.seen.clear()
-        click(page, "Relearn now")
-        expect(page.locator(".grade small")).to_be_visible(timeout=240_000)
+        with page.expect_response("**/learn"):
+            click(page, "Relearn now")
+        expect(page.locator("#state")).not_to_have_text("done")
+        expect(page.locator("#state")).to_have_text("done", timeout=240_000)
         expect(page.locator("#unlearned")).to_be_hidden()
     assert rejected not in (tmp_path / "runs" / "horse" / "boxes.json").read_text()
     assert not web.server.seen
