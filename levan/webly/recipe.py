@@ -38,7 +38,7 @@ class Training(LatentSettings):
     size_prior : how much less a window scores than one of twice its size
     salient_components, salient_penalty : the most components that learn salient boxes, and how much less they score
     stretch : each positive is also learned with its aspect changed by a factor whose logarithm has this deviation
-    border : whether positives get a border, which a named part needs since it fills its photos
+    border : added around positives, as a share of the longer side, so that a named part does not learn the frame
     close_ups : how many random pieces of each background photo are mined as well
     """
 
@@ -56,7 +56,7 @@ class Training(LatentSettings):
     salient_components: int = 3
     salient_penalty: float = 0.1
     stretch: float = 0.2
-    border: bool = False
+    border: float = 0
     close_ups: int = 4
 
 

@@ -16,7 +16,7 @@ from levan.arrays import Bools, Bytes, Floats, Ints
 from levan.dpm.detection.placements import Placements
 from levan.dpm.detection.scanning import training_scanner
 from levan.dpm.model import Component, Model
-from levan.dpm.training.photos import Photo
+from levan.dpm.training.photos import Photo, with_border
 from levan.dpm.training.trainer import LatentTrainer, Positives, Round
 from levan.errors import InputError
 from levan.images.boxes import clip
@@ -24,7 +24,7 @@ from levan.parallel.threads import thread_map
 from levan.runs.store import storable
 from levan.webly.common.screening import MAX_SIDE
 from levan.webly.hog.alignment import INTERVAL, MIN_INSTANCES, Instances, fit_roots, frame, paired
-from levan.webly.hog.augmenting import CloseUp, stretched, with_border
+from levan.webly.hog.augmenting import CloseUp, stretched
 from levan.webly.hog.bias_calibration import bias_shifts
 from levan.webly.hog.clustering import aspect_clusters
 from levan.webly.hog.foreground import saliency_maps, salient_box
@@ -172,7 +172,7 @@ class _NearInstances(Positives):
                 final.scores[row] = placed.scores[0]
         return final
 
-    def _best(self, model: Model, rows: Ints, stretch: float = 0, border: bool = False) -> list[Placements]:
+    def _best(self, model: Model, rows: Ints, stretch: float = 0, border: float = 0) -> list[Placements]:
         """Each instance's best placement near its box: of its own component, or of any if it has none."""
         pairs = [model.components[first : first + 2] for first in range(0, len(model.components), 2)]
         by_owner = {owner: pairs[owner] if owner >= 0 else model.components for owner in set(self.found.owners[rows])}
@@ -186,7 +186,7 @@ class _NearInstances(Positives):
             overlap = SALIENT_OVERLAP if self.is_salient[row] else self.settings.overlap
             box, rng = self.found.boxes[row] * frame(pixels), np.random.default_rng([self.settings.random_state, row])
             pixels, box = stretched(pixels, box, rng, stretch) if stretch else (pixels, box)
-            pixels, box = with_border(pixels, box) if border else (pixels, box)
+            pixels, box = with_border(pixels, box, border)
             placed = scanners[owner].scan(pixels, INTERVAL, latent=True, boxes=box, overlap=overlap, features=True)[:1]
             return replace(placed, components=placed.components + 2 * max(owner, 0))
 

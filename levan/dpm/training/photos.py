@@ -48,9 +48,14 @@ class Photo:
             logger.warning("skipped: %s", error)
             self.is_unreadable = True
             return None
-        if width := round(self.border * max(pixels.shape[:2])):
-            return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), boxes + width
-        return pixels, boxes
+        return with_border(pixels, boxes, self.border)
+
+
+def with_border(pixels: Bytes, boxes: Floats, share: float) -> tuple[Bytes, Floats]:
+    """The image with its edge repeated outwards by this share of its longer side, and the boxes in that."""
+    if width := round(share * max(pixels.shape[:2])):
+        return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), boxes + width
+    return pixels, boxes
 
 
 def map_photos(

@@ -11,7 +11,6 @@ from PIL import Image
 from levan.arrays import Bytes, Floats
 from levan.dpm.training.photos import Photo
 
-BORDER = 0.1  # of the longer side
 CLOSE_UP_SIDE, LEAST_CLOSE_UP = 230, 0.55  # pixels, and the share of its photo's width and of its height
 CLOSE_UP_STRETCH = 0.4  # the deviation of the logarithm of the factor by which its aspect changes
 
@@ -44,12 +43,6 @@ def stretched(pixels: Bytes, box: Floats, rng: np.random.Generator, deviation: f
     width, height = np.ceil(size * _stretch(deviation, rng)).astype(int).tolist()
     picture = Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC)
     return np.asarray(picture), box * np.tile(picture.size / size, 2)
-
-
-def with_border(pixels: Bytes, box: Floats) -> tuple[Bytes, Floats]:
-    """The image with its edge repeated outwards, so that a filter does not learn the frame."""
-    width = round(BORDER * max(pixels.shape[:2]))
-    return np.pad(pixels, ((width, width), (width, width), (0, 0)), "edge"), box + width
 
 
 def _stretch(deviation: float, rng: np.random.Generator) -> Floats:

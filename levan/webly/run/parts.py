@@ -36,7 +36,7 @@ def learn_part(
     """The model of one part, whose detections will be reported within the concept's. Raises if there is none."""
     (phrase,) = superngram.phrases
     # A part fills its own photos, and is wanted where it is small and far from the frame.
-    training = replace(context.recipe.training, border=True, salient_components=0, size_prior=0)
+    training = replace(context.recipe.training, border=0.1, salient_components=0, size_prior=0)
     stages = make_stages(replace(context, concept=phrase, recipe=replace(context.recipe, training=training)))
     located = stages.locate([superngram], np.ones((1, 1)))
     examples = [example for example in located.examples if example.photo.digest not in dropped_photos]
